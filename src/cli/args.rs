@@ -1,0 +1,239 @@
+//! The command line, as typed.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+use crate::config::Layer;
+use crate::event::Uid;
+use crate::report::Grouping;
+
+const EXAMPLES: &str = "\
+Examples:
+  kimi-otel init                      Set up, and offer to keep running as a service
+  kimi-otel run --endpoint URL        Follow the logs and send each call
+  kimi-otel export --final            Send everything and exit, as the last step of a CI job
+  kimi-otel report --by model         Totals, with no collector
+  kimi-otel view                      See each request and response in a browser
+  kimi-otel doctor                    Find out why nothing arrives";
+
+/// Sends Kimi Code's usage to any OpenTelemetry endpoint. No prompt or reply leaves this machine.
+#[derive(Debug, Parser)]
+#[command(name = "kimi-otel", version, after_help = EXAMPLES)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub places: Places,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "For every command")]
+pub struct Places {
+    /// A Kimi Code home; repeat for several [env: KIMI_CODE_HOME] [default: ~/.kimi-code and the desktop app's]
+    #[arg(long = "home", value_name = "DIR", global = true)]
+    pub homes: Vec<PathBuf>,
+    /// Where the journal is kept [env: KIMI_OTEL_STATE_DIR] [default: the platform's state folder]
+    #[arg(long, value_name = "DIR", global = true)]
+    pub state_dir: Option<PathBuf>,
+    /// The configuration file [env: KIMI_OTEL_CONFIG] [default: kimi-otel/config.toml in the platform's folder]
+    #[arg(long, value_name = "FILE", global = true)]
+    pub config: Option<PathBuf>,
+    /// Log each request [env: KIMI_OTEL_LOG=debug]
+    #[arg(short, long, global = true)]
+    pub verbose: bool,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Catch up, then follow the logs until stopped
+    #[command(
+        after_help = "Example:\n  kimi-otel run --endpoint https://otel.example.com --token-file ~/.otel-token"
+    )]
+    Run(Sending),
+    /// Catch up and exit: 0 once all that is ready is acknowledged, else 1
+    #[command(
+        after_help = "Examples:\n  kimi-otel export --since 6d\n  kimi-otel export --stdout --signals logs"
+    )]
+    Export(Export),
+    /// Totals from the logs, with no state and no network
+    #[command(
+        after_help = "Example:\n  kimi-otel report --by project --since 2027-01-01 --until 2027-01-31 --csv"
+    )]
+    Report(Report),
+    /// What is read, held, queued, refused and skipped
+    Status {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Send again what was refused or, with --since, everything from then on
+    #[command(
+        after_help = "Example:\n  kimi-otel resend --since 2027-01-01 --endpoint https://new.example.com"
+    )]
+    Resend(Sending),
+    /// Choose a destination and write the configuration
+    #[command(after_help = "Examples:\n  kimi-otel init\n  kimi-otel init --from claude-code --service")]
+    Init(Init),
+    /// Check homes, state, endpoint and service; exits 1 on a problem
+    Doctor(Sending),
+    /// Keep `run` running in the background
+    Service {
+        #[arg(value_enum)]
+        action: ServiceAction,
+    },
+    /// See sessions, requests and responses on a local page
+    View(View),
+    /// Print a call's request and response as JSON
+    #[command(
+        after_help = "Examples:\n  kimi-otel show 5f0c9a31d2e84b7c9e1a6f3b8d407c52\n  kimi-otel show --session session_4f8e…"
+    )]
+    Show(Show),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the manual page, or write one for each command into a folder
+    Man { dir: Option<PathBuf> },
+}
+
+#[derive(Debug, Default, Args)]
+pub struct Sending {
+    /// The OTLP endpoint [env: OTEL_EXPORTER_OTLP_ENDPOINT] [default: http://localhost:4318, or 4317 for gRPC]
+    #[arg(long, value_name = "URL")]
+    pub endpoint: Option<String>,
+    /// [env: OTEL_EXPORTER_OTLP_PROTOCOL] [default: http/protobuf]
+    #[arg(long, value_parser = ["http/protobuf", "http/json", "grpc"])]
+    pub protocol: Option<String>,
+    /// A file with a bearer token, read again after a 401 [env: KIMI_OTEL_TOKEN, for the token itself]
+    #[arg(long, value_name = "FILE")]
+    pub token_file: Option<PathBuf>,
+    /// Allow credentials over plain HTTP to another machine
+    #[arg(long)]
+    pub insecure: bool,
+    /// Any of logs, metrics, traces [default: logs,metrics]
+    #[arg(long, value_name = "LIST")]
+    pub signals: Vec<String>,
+    /// The log records to send, such as api_request,tool_result [default: all]
+    #[arg(long, value_name = "LIST")]
+    pub events: Vec<String>,
+    /// Leave out what is older than a date (2027-01-31) or a duration (6d) [default: all history]
+    #[arg(long, value_name = "DATE|DURATION")]
+    pub since: Option<String>,
+    /// Add the working directory's name and its Git remote
+    #[arg(long)]
+    pub project_labels: bool,
+    /// With claude-code, dashboards for Claude Code count both agents [default: kimi-code]
+    #[arg(long, value_parser = ["kimi-code", "claude-code"])]
+    pub naming: Option<String>,
+}
+
+#[derive(Debug, Args)]
+pub struct Export {
+    /// Also send the calls that still wait for their step to end
+    #[arg(long = "final")]
+    pub is_final: bool,
+    /// Print OTLP/JSON lines instead; needs no collector and touches no state
+    #[arg(long)]
+    pub stdout: bool,
+    #[command(flatten)]
+    pub sending: Sending,
+}
+
+#[derive(Debug, Args)]
+pub struct Report {
+    /// What each row is
+    #[arg(long, value_enum, default_value = "day")]
+    pub by: Grouping,
+    /// From this date or time, or for this long (7d)
+    #[arg(long, value_name = "DATE|DURATION")]
+    pub since: Option<String>,
+    /// Up to this time; a date includes its whole day
+    #[arg(long, value_name = "DATE|DURATION")]
+    pub until: Option<String>,
+    /// Such as UTC or Asia/Shanghai [default: local time]
+    #[arg(long, value_name = "ZONE")]
+    pub timezone: Option<String>,
+    /// Print JSON
+    #[arg(long, conflicts_with = "csv")]
+    pub json: bool,
+    /// Print CSV
+    #[arg(long)]
+    pub csv: bool,
+}
+
+#[derive(Debug, Args)]
+pub struct Init {
+    /// Send where this program does, and ask nothing
+    #[arg(long, value_enum, conflicts_with = "endpoint")]
+    pub from: Option<Neighbour>,
+    /// Take the first destination found and each default, and ask nothing
+    #[arg(short, long)]
+    pub yes: bool,
+    /// Install the service too
+    #[arg(long)]
+    pub service: bool,
+    /// Send your Git email as user.email
+    #[arg(long)]
+    pub git_email: bool,
+    #[command(flatten)]
+    pub sending: Sending,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Neighbour {
+    ClaudeCode,
+    Kikimimi,
+    /// This shell's OTEL_* variables
+    Environment,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub enum ServiceAction {
+    Install,
+    Uninstall,
+    Status,
+}
+
+#[derive(Debug, Args)]
+pub struct View {
+    /// On 127.0.0.1; the dashboards link to the default, and 0 takes any free one
+    #[arg(long, default_value_t = 4380)]
+    pub port: u16,
+    /// Print the address without opening a browser
+    #[arg(long)]
+    pub no_open: bool,
+}
+
+#[derive(Debug, Args)]
+pub struct Show {
+    /// A call's log.record.uid
+    #[arg(required_unless_present = "session", value_parser = parse_uid)]
+    pub uid: Option<Uid>,
+    /// A session.id; without a uid, prints each of its calls on a line
+    #[arg(long, value_name = "ID")]
+    pub session: Option<String>,
+}
+
+fn parse_uid(text: &str) -> Result<Uid, &'static str> {
+    text.parse().map_err(|_| "expected the 32 hex digits of a log.record.uid; for a session, use --session")
+}
+
+impl Places {
+    /// The strongest layer of settings.
+    pub fn layer(&self, sending: &Sending) -> Layer {
+        let text = |path: &PathBuf| path.to_string_lossy().into_owned();
+        let list = |items: Vec<String>| (!items.is_empty()).then_some(items);
+        let mut layer = Layer::default();
+        layer.flag("homes", "--home", list(self.homes.iter().map(text).collect()));
+        layer.flag("state_dir", "--state-dir", self.state_dir.as_ref().map(text));
+        layer.flag("endpoint", "--endpoint", sending.endpoint.clone());
+        layer.flag("protocol", "--protocol", sending.protocol.clone());
+        layer.flag("token_file", "--token-file", sending.token_file.as_ref().map(text));
+        layer.flag("insecure", "--insecure", sending.insecure.then_some(true));
+        layer.flag("signals", "--signals", list(sending.signals.clone()));
+        layer.flag("events", "--events", list(sending.events.clone()));
+        layer.flag("since", "--since", sending.since.clone());
+        layer.flag("project_labels", "--project-labels", sending.project_labels.then_some(true));
+        layer.flag("naming", "--naming", sending.naming.clone());
+        layer
+    }
+}

@@ -1,0 +1,80 @@
+//! The commands. Exit codes: 0 for success, 1 for a failure, 2 for bad usage or a bad setting.
+
+mod args;
+mod console;
+mod doctor;
+mod init;
+mod report;
+mod send;
+mod service;
+mod show;
+mod status;
+
+use std::io::{self, ErrorKind, Write};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser};
+
+use self::args::{Cli, Command, Sending};
+use crate::config::{self, Config, ConfigError};
+use crate::otlp::transport::ClientError;
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    console::start_logging(cli.places.verbose);
+    dispatch(&cli).unwrap_or_else(|error| {
+        // A reader such as `head` has had all that it wants.
+        if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
+            return ExitCode::SUCCESS;
+        }
+        tracing::error!("{error:#}");
+        ExitCode::from(if error.is::<ConfigError>() || error.is::<ClientError>() { 2 } else { 1 })
+    })
+}
+
+fn dispatch(Cli { command, places }: &Cli) -> Result<ExitCode> {
+    let environment = config::environment();
+    let load =
+        |sending: &Sending| Config::load(places.layer(sending), places.config.as_deref(), &environment);
+    let plain = || load(&Sending::default());
+    match command {
+        Command::Run(sending) => send::run(&load(sending)?),
+        Command::Export(export) if export.stdout => send::print(&load(&export.sending)?),
+        Command::Export(export) => send::export(&load(&export.sending)?, export.is_final),
+        Command::Resend(sending) => send::resend(&load(sending)?, sending.since.is_some()),
+        Command::Report(options) => report::report(&plain()?, options),
+        Command::Status { json } => status::status(&plain()?, *json),
+        Command::Init(options) => init::init(places, options, &environment),
+        Command::Doctor(sending) => doctor::doctor(load(sending)),
+        Command::Service { action } => service::service(&plain()?, *action),
+        Command::View(options) => show::view(&plain()?, options),
+        Command::Show(options) => show::show(&plain()?, options),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(*shell, &mut Cli::command(), "kimi-otel", &mut script);
+            Ok(io::stdout().write_all(&script).map(|()| ExitCode::SUCCESS)?)
+        }
+        Command::Man { dir } => {
+            match dir {
+                Some(dir) => std::fs::create_dir_all(dir)
+                    .and_then(|()| clap_mangen::generate_to(Cli::command(), dir))?,
+                None => clap_mangen::Man::new(Cli::command()).render(&mut io::stdout())?,
+            }
+            Ok(ExitCode::SUCCESS)
+        }
+    }
+}
+
+fn exit_code(is_success: bool) -> ExitCode {
+    if is_success { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+fn bad_usage(setting: &str, problem: impl Into<String>) -> ConfigError {
+    ConfigError::Invalid { setting: setting.to_owned(), problem: problem.into() }
+}
+
+/// One thread is enough to keep the connections of all signals alive.
+fn runtime() -> io::Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()
+}

@@ -1,0 +1,9 @@
+//! Metrics as pure logic: what each event adds to which series, and which point a series sends when.
+
+mod increments;
+mod series;
+
+pub use self::increments::{
+    Amounts, CallLabels, HISTOGRAM_BOUNDS_MS, Labelling, Measure, SeriesKey, increments, query_source,
+};
+pub use self::series::{Activity, Point, Round, Series, Sweep, Temporality};

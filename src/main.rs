@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    kimi_otel::cli::main()
+}

@@ -1,0 +1,54 @@
+//! Sums over calls, or over tool calls.
+
+use crate::event::{Detail, Event, Tokens, ToolOutcome};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Totals {
+    pub calls: u64,
+    pub tokens: Tokens,
+    /// Of the calls that have a price.
+    pub cost_nanos: u64,
+    pub unpriced_calls: u64,
+    /// Of tools.
+    pub failures: u64,
+    pub duration_ms: u64,
+}
+
+impl Totals {
+    pub fn add(&mut self, event: &Event) {
+        let add = |sum: &mut u64, amount: u64| *sum = sum.saturating_add(amount);
+        match &event.detail {
+            Detail::Call(call) => {
+                add(&mut self.tokens.input, call.tokens.input);
+                add(&mut self.tokens.output, call.tokens.output);
+                add(&mut self.tokens.cache_read, call.tokens.cache_read);
+                add(&mut self.tokens.cache_creation, call.tokens.cache_creation);
+                add(&mut self.cost_nanos, call.cost.map_or(0, |cost| cost.nanos));
+                self.unpriced_calls += u64::from(call.cost.is_none());
+            }
+            Detail::Tool(run) => {
+                add(&mut self.duration_ms, run.duration_ms);
+                self.failures += u64::from(run.outcome != ToolOutcome::Success);
+            }
+            _ => return,
+        }
+        self.calls += 1;
+    }
+
+    pub fn all_tokens(&self) -> u64 {
+        self.tokens.total_input().saturating_add(self.tokens.output)
+    }
+
+    /// The share of input that was read from the cache.
+    pub fn cache_hit_rate(&self) -> Option<f64> {
+        ratio(self.tokens.cache_read, self.tokens.total_input())
+    }
+
+    pub fn is_all_unpriced(&self) -> bool {
+        self.calls > 0 && self.unpriced_calls == self.calls
+    }
+}
+
+pub fn ratio(part: u64, whole: u64) -> Option<f64> {
+    (whole > 0).then(|| part as f64 / whole as f64)
+}

@@ -1,0 +1,41 @@
+//! What the homes hold, and which of their models have no price.
+
+use std::collections::BTreeMap;
+
+use crate::event::Detail;
+use crate::name::Name;
+use crate::read::{self, Health, Reading};
+use crate::wire::Depth;
+
+#[derive(Debug)]
+pub struct Findings {
+    pub calls: u64,
+    /// Calls by model.
+    pub unpriced: BTreeMap<Name, u64>,
+    /// Calls whose model nothing names.
+    pub unnamed: u64,
+    pub health: Health,
+}
+
+impl Findings {
+    pub fn of(reading: &Reading) -> Self {
+        let (mut calls, mut unpriced) = (0, BTreeMap::new());
+        let health = read::survey(reading, Depth::Calls, |_, event| {
+            calls += 1;
+            if let Detail::Call(call) = &event.detail
+                && call.cost.is_none()
+            {
+                *unpriced.entry(call.model.clone()).or_default() += 1;
+            }
+        });
+        Self { calls, unnamed: unpriced.remove(&Name::unknown()).unwrap_or(0), unpriced, health }
+    }
+}
+
+pub fn override_to_paste(model: &str) -> String {
+    let key = toml_edit::Key::new(model);
+    format!(
+        "    [prices.{}]  # US dollars per million tokens\n    input = 0.0\n    output = 0.0\n    cache_read = 0.0",
+        key.display_repr()
+    )
+}

@@ -1,0 +1,185 @@
+//! One call's request and response. Content is read from the wire only when it is asked for.
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+use sha2::{Digest, Sha256};
+
+use super::history::Entry;
+use super::source::{At, Source};
+use super::{Message, Part};
+use crate::event::{Event, Origin};
+use crate::price;
+
+const NOT_A_STEP: &str = "The wire keeps only the usage of a compaction, review or prediction, and of a step whose beginning is lost.";
+const PARAMETERS: [&str; 9] = [
+    "provider",
+    "model",
+    "modelAlias",
+    "thinkingEffort",
+    "thinkingKeep",
+    "temperature",
+    "topP",
+    "maxTokens",
+    "toolSelect",
+];
+
+/// Where the pieces of a request are.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Sent {
+    pub system_prompt: Option<At>,
+    pub tools: Option<At>,
+    /// The `llm.request`, which the current engine does not write.
+    pub request: Option<At>,
+    pub messages: Vec<Entry>,
+    pub was_compacted: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Tool {
+    pub name: String,
+    pub description: String,
+    pub parameters: Value,
+}
+
+#[derive(Debug)]
+pub struct Exchange {
+    pub origin: Origin,
+    /// A call.
+    pub event: Event,
+    /// The agent's step before this one.
+    pub previous: Option<Box<Exchange>>,
+    pub(super) sent: Option<Sent>,
+    pub(super) reply: Vec<At>,
+    pub(super) source: Rc<Source>,
+}
+
+impl Exchange {
+    fn record(&self, place: impl FnOnce(&Sent) -> Option<At>) -> Value {
+        self.sent.as_ref().and_then(place).map(|at| self.source.record(at)).unwrap_or_default()
+    }
+
+    fn absent<T>(&self, note: &'static str) -> Part<T> {
+        Part::unavailable(if self.sent.is_some() { note } else { NOT_A_STEP })
+    }
+
+    pub fn system_prompt(&self) -> Part<String> {
+        let (request, profile) = (self.record(|sent| sent.request), self.record(|sent| sent.system_prompt));
+        let Some(text) = request["systemPrompt"].as_str().or(profile["systemPrompt"].as_str()) else {
+            return self.absent("The wire has no system prompt before this call.");
+        };
+        let hash: String = Sha256::digest(text).iter().map(|byte| format!("{byte:02x}")).collect();
+        match request["systemPromptHash"].as_str() {
+            Some(sent) if sent == hash => Part::recorded(text.to_owned()),
+            Some(_) => Part::reconstructed(
+                text.to_owned(),
+                "The profile's prompt. The request's hash shows that another text was sent.",
+            ),
+            None => Part::reconstructed(
+                text.to_owned(),
+                "The profile's prompt. Kimi Code may add to it when sending.",
+            ),
+        }
+    }
+
+    pub fn tools(&self) -> Part<Vec<Tool>> {
+        match Vec::deserialize(&self.record(|sent| sent.tools)["tools"]) {
+            Err(_) => self.absent("The wire has no tool definitions for this call."),
+            Ok(tools) if self.sent.as_ref().is_some_and(|sent| sent.request.is_some()) => {
+                Part::recorded(tools)
+            }
+            Ok(tools) => Part::reconstructed(
+                tools,
+                "The latest set in the wire. A return to an earlier set leaves no record.",
+            ),
+        }
+    }
+
+    pub fn parameters(&self) -> Part<Map<String, Value>> {
+        match (self.record(|sent| sent.request), self.event.call()) {
+            (Value::Object(mut request), _) => {
+                request.retain(|key, _| PARAMETERS.contains(&key.as_str()));
+                Part::recorded(request)
+            }
+            (_, call) => {
+                let known = call.into_iter().flat_map(|call| {
+                    [("modelAlias", Some(&call.alias)), ("thinkingEffort", call.effort.as_ref())]
+                });
+                let known = known.filter_map(|(key, value)| Some((key.to_owned(), json!(value?))));
+                Part::reconstructed(
+                    known.collect(),
+                    "The wire has no record of the request, so only these are known.",
+                )
+            }
+        }
+    }
+
+    pub fn message_count(&self) -> usize {
+        self.entries().len()
+    }
+
+    pub(super) fn entries(&self) -> &[Entry] {
+        self.sent.as_ref().map_or(&[], |sent| &sent.messages)
+    }
+
+    pub fn messages(&self, range: Range<usize>) -> Part<Vec<Message>> {
+        let Some(sent) = &self.sent else { return Part::unavailable(NOT_A_STEP) };
+        let messages = sent
+            .messages
+            .iter()
+            .take(range.end)
+            .skip(range.start)
+            .map(|entry| Message::read(entry, &self.source));
+        let note = if sent.was_compacted {
+            "Replayed from the wire. After a compaction, the prompts that Kimi Code kept may differ from these."
+        } else {
+            "Replayed from the wire, before conversion to the provider's protocol."
+        };
+        Part::reconstructed(messages.collect(), note)
+    }
+
+    pub fn response(&self) -> Part<Message> {
+        if self.reply.is_empty() {
+            self.absent("The wire has no reply for this step.")
+        } else {
+            Part::recorded(Message::reply(&self.reply, &self.source))
+        }
+    }
+
+    pub fn to_json(&self) -> Value {
+        let Some(call) = self.event.call() else { return Value::Null };
+        json!({
+            "uid": self.event.uid().to_string(),
+            "session_id": self.origin.session,
+            "agent_id": self.origin.agent,
+            "time": self.event.time.iso().to_string(),
+            "model": call.model,
+            "model_alias": call.alias,
+            "model_source": <&str>::from(call.model_source),
+            "usage_scope": call.scope,
+            "request": {
+                "system_prompt": self.system_prompt(),
+                "tools": self.tools(),
+                "parameters": self.parameters(),
+                "messages": self.messages(0..usize::MAX),
+            },
+            "response": {
+                "message": self.response(),
+                "stop_reason": call.finish_reason,
+                "usage": {
+                    "input_tokens": call.tokens.input,
+                    "output_tokens": call.tokens.output,
+                    "cache_read_tokens": call.tokens.cache_read,
+                    "cache_creation_tokens": call.tokens.cache_creation,
+                    "source": call.usage_source.as_deref().unwrap_or("provider"),
+                },
+                "cost_usd": call.cost.map(|cost| price::dollars(cost.nanos)),
+                "duration_ms": call.duration_ms,
+                "ttft_ms": call.ttft_ms,
+            },
+        })
+    }
+}

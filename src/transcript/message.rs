@@ -1,0 +1,192 @@
+//! An entry of the history, read from the wire as a message.
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::Provenance;
+use super::history::{Entry, Gap};
+use super::source::{At, Source};
+
+/// Kimi Code tells the model how long these took.
+const TIMED_TOOLS: [&str; 7] = ["Agent", "AgentSwarm", "Bash", "FetchURL", "Glob", "Grep", "WebSearch"];
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Message {
+    pub role: String,
+    pub provenance: Provenance,
+    /// What put it there, such as `user` or `injection`; for a result, its tool.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub origin: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool_call_id: Option<String>,
+    pub content: Vec<Block>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Block {
+    Text {
+        text: String,
+    },
+    Thinking {
+        text: String,
+    },
+    ToolCall {
+        id: String,
+        name: String,
+        arguments: Value,
+    },
+    /// An image or the like. Its bytes are never loaded.
+    Media {
+        kind: String,
+        reference: String,
+    },
+    /// Not in the wire: what Kimi Code adds when it sends a tool's result.
+    Decoration {
+        text: String,
+    },
+    Missing {
+        reason: &'static str,
+    },
+}
+
+fn text(value: &Value) -> String {
+    value.as_str().unwrap_or_default().to_owned()
+}
+
+impl Message {
+    pub(super) fn read(entry: &Entry, source: &Source) -> Self {
+        match entry {
+            Entry::Message(at, _) => Self::appended(&source.record(*at)["message"]),
+            Entry::Reply(parts) => Self::reply(parts, source),
+            Entry::Result(at, call) => Self::result(
+                &source.record(*at)["event"],
+                call.map(|call| text(&source.record(call)["event"]["name"])),
+            ),
+            Entry::Summary(at) => {
+                let record = source.record(*at);
+                let summary = record.get("contextSummary").unwrap_or(&record["summary"]);
+                Self {
+                    origin: Some("compaction_summary".to_owned()),
+                    ..Self::recorded("user", blocks(summary))
+                }
+            }
+            Entry::Gap(gap) => {
+                let (role, reason) = match gap {
+                    Gap::InterruptedTool => {
+                        ("tool", "This tool call has no result, so Kimi Code sends a notice in its place.")
+                    }
+                    Gap::AfterCompaction => {
+                        ("user", "Kimi Code may add a reminder here to go on after the compaction.")
+                    }
+                };
+                Self {
+                    provenance: Provenance::Unavailable,
+                    ..Self::recorded(role, vec![Block::Missing { reason }])
+                }
+            }
+        }
+    }
+
+    fn recorded(role: &str, content: Vec<Block>) -> Self {
+        Self {
+            role: role.to_owned(),
+            provenance: Provenance::Recorded,
+            origin: None,
+            tool_call_id: None,
+            content,
+        }
+    }
+
+    fn appended(message: &Value) -> Self {
+        let mut content = blocks(&message["content"]);
+        for call in message["toolCalls"].as_array().into_iter().flatten() {
+            let function = call.get("function").unwrap_or(call);
+            let arguments = serde_json::from_str(&text(&function["arguments"]))
+                .unwrap_or_else(|_| function["arguments"].clone());
+            content.push(Block::ToolCall { id: text(&call["id"]), name: text(&function["name"]), arguments });
+        }
+        Self {
+            origin: message["origin"].get("kind").map(text),
+            tool_call_id: message.get("toolCallId").map(text),
+            ..Self::recorded(&text(&message["role"]), content)
+        }
+    }
+
+    pub(super) fn reply(parts: &[At], source: &Source) -> Self {
+        let mut events: Vec<_> = parts
+            .iter()
+            .map(|at| source.record(*at).get_mut("event").map(Value::take).unwrap_or_default())
+            .collect();
+        // Tool calls are written as they start, which need not be the model's order.
+        events.sort_by_key(|event| (event["type"] == "tool.call", event["callIndex"].as_u64()));
+        let read = |event: &Value| match event.get("part") {
+            Some(part) => block(part),
+            None => Block::ToolCall {
+                id: text(&event["toolCallId"]),
+                name: text(&event["name"]),
+                arguments: event["args"].clone(),
+            },
+        };
+        Self::recorded("assistant", events.iter().map(read).collect())
+    }
+
+    fn result(event: &Value, tool: Option<String>) -> Self {
+        let result = &event["result"];
+        let output = blocks(&result["output"]);
+        let is_empty =
+            output.iter().all(|block| matches!(block, Block::Text { text } if text.trim().is_empty()));
+        let is_timed =
+            tool.as_deref().is_some_and(|tool| TIMED_TOOLS.contains(&tool) || tool.starts_with("mcp__"));
+        let time = result["durationMs"]
+            .as_f64()
+            .filter(|_| is_timed)
+            .map(|millis| format!("Wall time: {:.3} seconds", millis / 1e3));
+        let status = match (result["isError"] == true, is_empty) {
+            (true, true) => Some("ERROR: Tool execution failed. Tool output is empty."),
+            (true, false) => Some("ERROR: Tool execution failed."),
+            (false, true) => Some("Tool output is empty."),
+            (false, false) => None,
+        };
+        let added = time.into_iter().chain(status.map(|status| format!("<system>{status}</system>")));
+        let mut content: Vec<_> = added.map(|text| Block::Decoration { text }).collect();
+        let provenance = if content.is_empty() { Provenance::Recorded } else { Provenance::Reconstructed };
+        content.extend(output.into_iter().filter(|_| !is_empty).chain(blocks(&result["note"])));
+        Self {
+            provenance,
+            origin: tool,
+            tool_call_id: event.get("toolCallId").map(text),
+            ..Self::recorded("tool", content)
+        }
+    }
+}
+
+fn blocks(content: &Value) -> Vec<Block> {
+    match content {
+        Value::String(text) => vec![Block::Text { text: text.clone() }],
+        Value::Array(parts) => parts.iter().map(block).collect(),
+        _ => Vec::new(),
+    }
+}
+
+fn block(part: &Value) -> Block {
+    match part["type"].as_str().unwrap_or("unknown") {
+        "text" => Block::Text { text: text(&part["text"]) },
+        "think" => Block::Thinking { text: text(&part["think"]) },
+        kind => {
+            let url = part
+                .as_object()
+                .into_iter()
+                .flatten()
+                .find_map(|(_, value)| value["url"].as_str())
+                .unwrap_or_default();
+            let reference = match url.split_once(',') {
+                Some((head, data)) if head.starts_with("data:") => {
+                    format!("{head},… ({} characters)", data.len())
+                }
+                _ => url.to_owned(),
+            };
+            Block::Media { kind: kind.to_owned(), reference }
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! Rebuilds what a call sent and what it got back. This and `view` are the only code that keeps
+//! content, and `tests/layers.rs` keeps anything that exports from importing either.
+//!
+//! Kimi Code stores no request body, so each part says how far it can be trusted.
+
+mod changes;
+mod exchange;
+mod history;
+mod message;
+mod replay;
+mod session;
+mod source;
+
+use serde::Serialize;
+
+pub use self::changes::{Changes, DiffLine};
+pub use self::exchange::{Exchange, Tool};
+pub use self::message::{Block, Message};
+pub use self::session::{Session, TranscriptError, session_of, title};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Provenance {
+    /// The wire holds it, for this call.
+    Recorded,
+    /// Worked out by Kimi Code's rules, as far as we know them.
+    Reconstructed,
+    Unavailable,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Part<T> {
+    pub provenance: Provenance,
+    /// Why it is not recorded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<&'static str>,
+    pub value: Option<T>,
+}
+
+impl<T> Part<T> {
+    fn recorded(value: T) -> Self {
+        Self { provenance: Provenance::Recorded, note: None, value: Some(value) }
+    }
+
+    fn reconstructed(value: T, note: &'static str) -> Self {
+        Self { provenance: Provenance::Reconstructed, note: Some(note), value: Some(value) }
+    }
+
+    fn unavailable(note: &'static str) -> Self {
+        Self { provenance: Provenance::Unavailable, note: Some(note), value: None }
+    }
+}

@@ -1,0 +1,226 @@
+//! One pass over a wire that stops at each call, with the history as it was then. The calls are the
+//! resolver's own, so they are those of the export.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io;
+use std::ops::ControlFlow;
+use std::rc::Rc;
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use super::exchange::{Exchange, Sent};
+use super::history::{Appended, Entry, History};
+use super::source::{At, Source};
+use crate::event::{Event, Print};
+use crate::price::Prices;
+use crate::read::Job;
+use crate::resolve::Resolver;
+use crate::tail::{Line, Lines};
+use crate::wire::record::Record;
+use crate::wire::{self, Depth, Kind};
+
+/// A step's request, without a copy of its messages while they are still the start of the history.
+#[derive(Clone, Debug, Default)]
+struct Step {
+    uuid: Option<Print>,
+    sent: Sent,
+    message_count: usize,
+    is_detached: bool,
+    reply: Vec<At>,
+}
+
+#[derive(Default)]
+pub struct Replay {
+    history: History,
+    system_prompt: Option<At>,
+    snapshots: HashMap<String, At>,
+    latest_tools: Option<At>,
+    /// Only the current engine writes `tools.settled`.
+    is_current_engine: bool,
+    step: Step,
+    previous: Option<(Event, Step)>,
+}
+
+/// A call, before its request has been copied out.
+pub struct Stop<'r> {
+    pub event: &'r Event,
+    replay: &'r Replay,
+    job: &'r Job,
+    source: &'r Rc<Source>,
+}
+
+impl Stop<'_> {
+    pub fn exchange(&self) -> Exchange {
+        let exchange = |event: &Event, step: Option<&Step>| Exchange {
+            origin: self.job.origin.clone(),
+            event: event.clone(),
+            sent: step.map(|step| step.clone().detached(&self.replay.history.entries).sent),
+            reply: step.map(|step| step.reply.clone()).unwrap_or_default(),
+            previous: None,
+            source: Rc::clone(self.source),
+        };
+        let step = self.replay.step_of(self.event);
+        let previous = step
+            .and(self.replay.previous.as_ref())
+            .map(|(event, step)| Box::new(exchange(event, Some(step))));
+        Exchange { previous, ..exchange(self.event, step) }
+    }
+}
+
+pub fn replay<B>(
+    job: &Job,
+    prices: &Prices,
+    mut visit: impl FnMut(Stop<'_>) -> ControlFlow<B>,
+) -> io::Result<ControlFlow<B>> {
+    let source = Rc::new(Source(File::open(job.path.file())?));
+    let mut buffer = Vec::new();
+    let mut lines = Lines::open(job.path.file(), None, &mut buffer)?;
+    let (mut resolver, mut replay) = (Resolver::default(), Replay::default());
+    let mut stop_at = |replay: &mut Replay, mut event: Event| {
+        if event.call().is_some() {
+            prices.apply(&mut event);
+            visit(Stop { event: &event, replay, job, source: &source })?;
+            if let Some(step) = replay.step_of(&event) {
+                replay.previous = Some((event, step.clone()));
+            }
+        }
+        ControlFlow::Continue(())
+    };
+    let (mut records, mut events) = (Vec::new(), Vec::new());
+    while let Some(line) = lines.next(wire::is_whole)? {
+        let Line::Bytes { offset, bytes } = line else { continue };
+        wire::parse_line_with(bytes, Depth::Content, |kind, json| {
+            let start = json.as_ptr().addr() - bytes.as_ptr().addr();
+            Head::parse(json).map(|head| records.push((kind, start..start + json.len(), head))).is_some()
+        });
+        for (kind, range, head) in records.drain(..) {
+            let (at, json) =
+                (At { offset: offset + range.start as u64, length: range.len() as u64 }, &bytes[range]);
+            // The resolver goes first: the next step's beginning can release the last step's call.
+            if let Some(record) = kind.is_needed_at(Depth::Calls).then(|| Record::parse(kind, json)).flatten()
+            {
+                resolver.push(record, job.context(), &mut events);
+            }
+            if let stopped @ ControlFlow::Break(_) =
+                events.drain(..).try_for_each(|event| stop_at(&mut replay, event))
+            {
+                return Ok(stopped);
+            }
+            replay.push(kind, at, head, json);
+        }
+    }
+    Ok(resolver.pending().into_iter().try_for_each(|pending| stop_at(&mut replay, pending.event)))
+}
+
+/// The few fields that shape the history. Content stays in the file.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Head {
+    event: EventHead,
+    system_prompt: Option<IgnoredAny>,
+    kind: Option<String>,
+    hash: String,
+    tools_hash: String,
+    count: usize,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct EventHead {
+    uuid: Option<String>,
+    parent_uuid: String,
+}
+
+impl Head {
+    fn parse(json: &[u8]) -> Option<Self> {
+        let is_json = || serde_json::from_slice::<IgnoredAny>(json).is_ok();
+        serde_json::from_slice(json).ok().or_else(|| is_json().then(Self::default))
+    }
+}
+
+impl Replay {
+    fn step_of(&self, event: &Event) -> Option<&Step> {
+        event.call()?.step.filter(|step| self.step.uuid == Some(*step)).map(|_| &self.step)
+    }
+
+    fn push(&mut self, kind: Kind, at: At, head: Head, json: &[u8]) {
+        match kind {
+            Kind::Profile if head.system_prompt.is_some() => self.system_prompt = Some(at),
+            Kind::ToolsSettled => {
+                (self.is_current_engine, self.latest_tools) = (true, self.latest_tools.or(Some(at)))
+            }
+            Kind::ToolsSnapshot => {
+                self.snapshots.insert(head.hash, at);
+                self.latest_tools = Some(at);
+                // It is written after the step's beginning.
+                if self.step.reply.is_empty() && self.step.sent.request.is_none() {
+                    self.step.sent.tools = Some(at);
+                }
+            }
+            Kind::Message => {
+                self.history.append(at, serde_json::from_slice::<Appended>(json).unwrap_or_default().author())
+            }
+            Kind::TurnPrompt => self.history.settle(),
+            Kind::StepBegin => {
+                self.history.settle();
+                self.step = Step { uuid: head.event.uuid.map(Print::of), ..Step::default() };
+                self.note_request();
+            }
+            Kind::Request if head.kind.as_deref() != Some("compaction") => {
+                self.note_request();
+                self.step.sent.request = Some(at);
+                self.step.sent.tools = self.snapshots.get(&head.tools_hash).copied();
+            }
+            Kind::ContentPart => {
+                self.step.reply.push(at);
+                self.history.reply_part(at);
+            }
+            Kind::ToolCall => {
+                self.step.reply.push(at);
+                self.history.tool_call(at, head.event.uuid.unwrap_or_default());
+            }
+            Kind::ToolResult => self.history.tool_result(at, &head.event.parent_uuid),
+            Kind::Undo => self.rewrite(|replay| replay.history.undo(head.count, replay.is_current_engine)),
+            Kind::Clear => self.rewrite(|replay| replay.history = History::default()),
+            Kind::CompactionApplied => {
+                self.rewrite(|replay| {
+                    replay.history.compact(at, &serde_json::from_slice(json).unwrap_or_default())
+                });
+                // A step whose context overflowed asks again, with the compacted history.
+                if self.step.reply.is_empty() {
+                    self.note_request();
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn note_request(&mut self) {
+        let History { entries, was_compacted, .. } = &self.history;
+        (self.step.message_count, self.step.is_detached) = (entries.len(), false);
+        self.step.sent = Sent {
+            system_prompt: self.system_prompt,
+            tools: self.latest_tools,
+            was_compacted: *was_compacted,
+            ..Sent::default()
+        };
+    }
+
+    fn rewrite(&mut self, change: impl FnOnce(&mut Self)) {
+        for step in self.previous.iter_mut().map(|(_, step)| step).chain([&mut self.step]) {
+            *step = std::mem::take(step).detached(&self.history.entries);
+        }
+        change(self);
+    }
+}
+
+impl Step {
+    fn detached(mut self, entries: &[Entry]) -> Self {
+        if !std::mem::replace(&mut self.is_detached, true) {
+            self.sent.messages = entries.iter().take(self.message_count).cloned().collect();
+        }
+        self
+    }
+}

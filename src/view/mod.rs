@@ -1,0 +1,10 @@
+//! A local page for sessions, requests and responses. It is rendered here and runs no script.
+
+mod chart;
+mod guard;
+mod pages;
+mod render;
+mod server;
+mod timeline;
+
+pub use self::server::Server;

@@ -1,0 +1,57 @@
+//! Messages, and the label that says how far a part can be trusted.
+
+use maud::{Markup, html};
+
+use crate::transcript::{Block, Message, Part, Provenance};
+use crate::view::render;
+
+pub fn badge(provenance: Provenance) -> Markup {
+    let word: &str = provenance.into();
+    html! { span class={ "badge " (word) } { (word) } }
+}
+
+/// The part's note, then its value if it has one.
+pub fn body<T>(part: &Part<T>, show: impl FnOnce(&T) -> Markup) -> Markup {
+    html! {
+        @if let Some(note) = part.note { p.note { (note) } }
+        @if let Some(value) = &part.value { (show(value)) }
+    }
+}
+
+/// `first` is the index of the first of them in its request.
+pub fn list(messages: &[Message], first: usize) -> Markup {
+    html! { @for (at, message) in messages.iter().enumerate() { (one(message, Some(first + at + 1))) } }
+}
+
+pub fn one(message: &Message, number: Option<usize>) -> Markup {
+    let role =
+        ["user", "assistant", "tool"].into_iter().find(|role| *role == message.role).unwrap_or("other");
+    let is_reminder = message.origin.as_deref() == Some("injection");
+    html! { details class={ "message " (role) } open[!is_reminder] {
+        summary {
+            strong { (message.role) }
+            @if let Some(origin) = message.origin.as_ref().filter(|origin| **origin != message.role) { span.badge { (origin) } }
+            @if message.provenance != Provenance::Recorded { (badge(message.provenance)) }
+            @if let Some(number) = number { span.index { "#" (number) } }
+        }
+        @for block in &message.content { (self::block(block, role == "assistant")) }
+    } }
+}
+
+fn block(block: &Block, is_markdown: bool) -> Markup {
+    match block {
+        Block::Text { text } if is_markdown => render::markdown(text),
+        Block::Text { text } => render::plain(text),
+        Block::Thinking { text } => {
+            html! { details.thinking open { summary { "Thinking" } (render::plain(text)) } }
+        }
+        Block::ToolCall { id, name, arguments } => html! {
+            div.tool-call { span.kind.tool { "tool" } strong { (name) } " " code.muted { (id) } (render::json(arguments)) }
+        },
+        Block::Media { kind, reference } => html! { p.note { (kind) ", not loaded: " code { (reference) } } },
+        Block::Decoration { text } => {
+            html! { pre.muted title="Not in the wire: Kimi Code adds this when sending" { (text) } }
+        }
+        Block::Missing { reason } => html! { p.note { (reason) } },
+    }
+}
