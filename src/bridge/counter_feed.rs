@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use super::Settings;
 use super::courier::Feed;
-use crate::counters::{Point, Round, Series, Sweep};
+use crate::counters::{Point, Round, Series, Sums, Sweep};
 use crate::event::Print;
 use crate::journal::{Fate, JournalError, SharedJournal};
 use crate::otlp::{self, Envelope, Request};
@@ -41,6 +41,7 @@ pub struct CounterFeed {
     settings: Settings,
     envelope: Envelope,
     sends_health: bool,
+    counting_since: Millis,
     round: Round,
     stage: Stage,
     hurried: bool,
@@ -60,13 +61,14 @@ impl CounterFeed {
         sends_health: bool,
         now: Millis,
     ) -> Result<Self, JournalError> {
-        journal.lock().begin_counting(now)?;
+        let counting_since = journal.lock().begin_counting(now)?;
         Ok(Self {
             last_point: journal.lock().last_point_time()?,
             journal: journal.clone(),
             settings: settings.clone(),
             envelope: envelope.clone(),
             sends_health,
+            counting_since,
             round: Round {
                 temporality: settings.temporality,
                 streak: fastrand::u64(..),
@@ -102,6 +104,21 @@ impl CounterFeed {
                 self.stage = Stage::Health;
             }
         }
+    }
+
+    /// False if no event was left to count.
+    fn count_some(&self, now: Millis) -> Result<bool, JournalError> {
+        let events = self.journal.lock().uncounted(&self.settings.selection)?;
+        let mut sums = Sums::default();
+        for stored in
+            events.iter().filter(|stored| !self.settings.reading.exclusions.covers(&stored.source.origin))
+        {
+            // Not after now, or a clock that was set back would turn new calls into history.
+            let since = stored.source.home_seen.max(self.counting_since).min(now);
+            sums.add(&stored.source.origin, &stored.event, self.settings.labelling(), since);
+        }
+        self.journal.lock().count(&events, &sums, now)?;
+        Ok(!events.is_empty())
     }
 
     /// `None` if no series of the next page has a point to send.
@@ -179,7 +196,7 @@ impl Feed for CounterFeed {
     ) -> Result<Option<Request>, JournalError> {
         self.notice_gap(now);
         loop {
-            let Settings { selection, reading, .. } = &self.settings;
+            let selection = &self.settings.selection;
             self.stage = match self.stage {
                 Stage::Resting { .. } if self.rest(now).is_zero() => Stage::Health,
                 Stage::Resting { .. } | Stage::Finished => return Ok(None),
@@ -191,16 +208,7 @@ impl Feed for CounterFeed {
                 Stage::Health | Stage::Farewell if self.sends_health => return self.health(now).map(Some),
                 Stage::Health => Stage::Count,
                 Stage::Farewell => Stage::Finished,
-                Stage::Count
-                    if self.journal.lock().count(
-                        selection,
-                        &reading.exclusions,
-                        self.settings.labelling(),
-                        now,
-                    )? =>
-                {
-                    Stage::Count
-                }
+                Stage::Count if self.count_some(now)? => Stage::Count,
                 Stage::Count => Stage::Sweep { sweep: Sweep::Openings, after: None },
                 Stage::Sweep { sweep, after } => {
                     // Series differ in size, hence the margin.

@@ -2,8 +2,11 @@
 
 mod increments;
 mod series;
+mod sums;
 
+use self::increments::increments;
 pub use self::increments::{
-    Amounts, CallLabels, HISTOGRAM_BOUNDS_MS, Labelling, Measure, SeriesKey, increments, query_source,
+    Amounts, CallLabels, HISTOGRAM_BOUNDS_MS, Labelling, Measure, SeriesKey, query_source,
 };
 pub use self::series::{Activity, Point, Round, Series, Sweep, Temporality};
+pub use self::sums::Sums;

@@ -8,12 +8,11 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString};
 
+use super::sums::raise;
 use super::{Amounts, SeriesKey};
 use crate::time::Millis;
 
 const REPEAT_FOR: Duration = Duration::from_hours(1);
-/// What an OTLP integer can hold.
-const CEILING: u64 = i64::MAX.cast_unsigned();
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display, EnumString)]
 #[strum(serialize_all = "snake_case", ascii_case_insensitive)]
@@ -99,8 +98,10 @@ impl Series {
         }
     }
 
-    pub fn add(&mut self, amounts: &[u64], now: Millis) {
-        self.raise(amounts, false);
+    pub(super) fn add(&mut self, amounts: &[u64], now: Millis) {
+        raise(&mut self.total, amounts);
+        self.shown.resize(amounts.len(), 0);
+        self.acknowledged.resize(amounts.len(), 0);
         self.changed = now;
         if self.phase == Phase::Silent {
             self.phase = Phase::Woken;
@@ -108,19 +109,10 @@ impl Series {
     }
 
     /// History goes into the opening value, where it draws no spike. Later there is no such place.
-    pub fn add_history(&mut self, amounts: &[u64]) {
+    pub(super) fn add_history(&mut self, amounts: &[u64]) {
         if !self.was_sent {
-            self.raise(amounts, true);
-        }
-    }
-
-    fn raise(&mut self, amounts: &[u64], all: bool) {
-        for (values, applies) in
-            [(&mut self.total, true), (&mut self.shown, all), (&mut self.acknowledged, all)]
-        {
-            values.resize(amounts.len(), 0);
-            for (value, amount) in values.iter_mut().zip(amounts).filter(|_| applies) {
-                *value = value.saturating_add(*amount).min(CEILING);
+            for values in [&mut self.total, &mut self.shown, &mut self.acknowledged] {
+                raise(values, amounts);
             }
         }
     }
@@ -223,6 +215,7 @@ mod tests {
     use super::*;
     use crate::counters::Measure;
 
+    const CEILING: u64 = i64::MAX.cast_unsigned();
     const MINUTE: Duration = Duration::from_mins(1);
     const ROUND: Round = Round { temporality: Temporality::Cumulative, streak: 1, opening_lasts: MINUTE };
 

@@ -37,6 +37,13 @@ pub struct Source {
     pub home_seen: Millis,
 }
 
+#[derive(Debug)]
+pub struct Stored {
+    pub key: Key,
+    pub source: Arc<Source>,
+    pub event: Event,
+}
+
 pub(super) struct Events<'c> {
     connection: &'c Connection,
     insert: CachedStatement<'c>,
@@ -49,7 +56,7 @@ impl<'c> Events<'c> {
         Ok(Self {
             connection,
             insert: connection.prepare_cached("INSERT OR IGNORE INTO events VALUES (?, ?, ?)")?,
-            select: connection.prepare_cached("SELECT body, origin FROM events WHERE key = ?")?,
+            select: connection.prepare_cached("SELECT body FROM events WHERE key = ?")?,
             sources: HashMap::default(),
         })
     }
@@ -78,9 +85,32 @@ impl<'c> Events<'c> {
         Ok(true)
     }
 
-    pub fn get(&mut self, key: Key) -> Result<(Arc<Source>, Event), Fault> {
-        let (event, origin) = self.select.query_row([key.0], |row| Ok((unpack(row)?, row.get(1)?)))?;
-        Ok((self.source(origin)?, event))
+    /// `keys` are in order, and may repeat. Stepping to a near row is much quicker than seeking it.
+    pub fn get_all(&mut self, keys: impl Iterator<Item = Key>) -> Result<Vec<Arc<Stored>>, Fault> {
+        const NEAR: usize = 8;
+        let mut scan = self
+            .connection
+            .prepare_cached("SELECT body, origin, key FROM events WHERE key >= ? ORDER BY key")?;
+        let (mut keys, mut found) = (keys.peekable(), Vec::new());
+        while let Some(&first) = keys.peek() {
+            let (mut rows, mut passed) = (scan.query([first.0])?, 0);
+            while let Some(&key) = keys.peek().filter(|_| passed < NEAR) {
+                let row = rows.next()?.ok_or(rusqlite::Error::QueryReturnedNoRows)?;
+                if row.get::<_, u64>(2)? != key.0 {
+                    passed += 1;
+                    continue;
+                }
+                passed = 0;
+                let stored = Arc::new(Stored { key, source: self.source(row.get(1)?)?, event: unpack(row)? });
+                while keys.next_if_eq(&key).is_some() {
+                    found.push(Arc::clone(&stored));
+                }
+            }
+            if keys.peek() == Some(&first) {
+                return Err(rusqlite::Error::QueryReturnedNoRows.into());
+            }
+        }
+        Ok(found)
     }
 
     pub fn source(&mut self, id: Print) -> Result<Arc<Source>, Fault> {

@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::column::{Packed, unpack};
-use super::events::{Events, Source};
+use super::events::{Events, Stored};
 use super::marks::{self, Changes, Filter, Mark, Seal, State};
 use super::traces::{self, Standing};
 use super::{Fault, Journal, JournalError, Key, Place, Stream, Survives};
@@ -27,11 +27,10 @@ pub struct Sealing {
 #[derive(Debug)]
 pub struct Outgoing {
     pub stream: Stream,
-    pub event: Arc<Event>,
     pub envelope: u32,
     /// Where the event's turn is. For a log record, absent if that was unknown when it was first sent.
     pub place: Option<Place>,
-    source: Arc<Source>,
+    stored: Arc<Stored>,
     /// As it was before this attempt.
     mark: Mark,
     seal: Seal,
@@ -43,7 +42,11 @@ impl Outgoing {
     }
 
     pub fn origin(&self) -> &Origin {
-        &self.source.origin
+        &self.stored.source.origin
+    }
+
+    pub fn event(&self) -> &Event {
+        &self.stored.event
     }
 }
 
@@ -93,19 +96,14 @@ impl Journal {
                     break;
                 }
                 let mut changes = Changes::default();
-                for (stream, mark) in due {
-                    let (source, event) = match ready.last() {
-                        Some(last) if last.key() == mark.key => {
-                            (Arc::clone(&last.source), Arc::clone(&last.event))
-                        }
-                        _ => events.get(mark.key).map(|(source, event)| (source, Arc::new(event)))?,
-                    };
-                    if exclusions.covers(&source.origin) {
+                let stored = events.get_all(due.iter().map(|(_, mark)| mark.key))?;
+                for ((stream, mark), stored) in due.into_iter().zip(stored) {
+                    if exclusions.covers(&stored.source.origin) {
                         changes.put(stream, Mark { state: State::Done, ..mark });
                         continue;
                     }
                     let link = mark.seal.map_or(sealing.link, |seal| seal.linked);
-                    let place = match places.of(&event, stream, link)? {
+                    let place = match places.of(&stored.event, stream, link)? {
                         Standing::Placed(place) => Some(place),
                         Standing::Unsettled if stream == Stream::Spans => {
                             changes.put(stream, Mark { state: State::Waiting, ..mark });
@@ -118,15 +116,7 @@ impl Journal {
                     if mark.seal.is_none() {
                         changes.put(stream, Mark { seal: Some(seal), ..mark });
                     }
-                    ready.push(Outgoing {
-                        stream,
-                        event,
-                        envelope: seal.envelope,
-                        place,
-                        source,
-                        mark,
-                        seal,
-                    });
+                    ready.push(Outgoing { stream, envelope: seal.envelope, place, stored, mark, seal });
                 }
                 changes.save(connection)?;
             }

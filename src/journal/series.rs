@@ -1,71 +1,50 @@
 //! Counter totals. An event is added and marked as counted in one transaction, so it counts once.
 
-use std::collections::hash_map::Entry;
-use std::time::Duration;
+use std::sync::Arc;
 
-use foldhash::HashMap;
 use rusqlite::{Connection, OptionalExtension};
 
 use super::column::{Packed, unpack};
-use super::events::Events;
-use super::marks::{self, Changes, Filter, Mark, State};
+use super::events::{Events, Stored};
+use super::marks::{self, Changes, Filter, Mark, State, Stream};
 use super::{Fault, Journal, JournalError, Survives, meta};
-use crate::counters::{self, Labelling, Series, SeriesKey};
+use crate::counters::{self, Series, SeriesKey, Sums};
 use crate::event::Print;
-use crate::read::Exclusions;
 use crate::signal::{Selection, Signal};
 use crate::time::Millis;
 
-const EVENTS_AT_ONCE: usize = 4096;
-/// What happened this long before we began to count is history.
-const RECENT: Duration = Duration::from_hours(1);
+const EVENTS_AT_ONCE: usize = 2048;
 const COUNTING_SINCE: &str = "counting_since";
 const LAST_POINT: &str = "last_point";
 
 impl Journal {
-    /// Notes the first time that metrics were selected.
-    pub fn begin_counting(&mut self, now: Millis) -> Result<(), JournalError> {
+    /// The first time that metrics were selected, which is `now` unless there was an earlier.
+    pub fn begin_counting(&mut self, now: Millis) -> Result<Millis, JournalError> {
         self.write(Survives::Kill, |connection| {
-            meta::set(connection, COUNTING_SINCE, &meta::get(connection, COUNTING_SINCE)?.unwrap_or(now))
+            let since = meta::get(connection, COUNTING_SINCE)?.unwrap_or(now);
+            meta::set(connection, COUNTING_SINCE, &since).map(|()| since)
         })
     }
 
-    /// Adds some of the uncounted events to their series. False if there were none.
-    pub fn count(
-        &mut self,
-        selection: &Selection,
-        exclusions: &Exclusions,
-        labelling: Labelling,
-        now: Millis,
-    ) -> Result<bool, JournalError> {
-        self.write(Survives::Kill, |connection| {
+    /// Some of the oldest events that are in no counter yet.
+    pub fn uncounted(&self, selection: &Selection) -> Result<Vec<Arc<Stored>>, JournalError> {
+        self.read(|connection| {
             let due = marks::due(connection, Filter::new(Signal::Metrics, selection), EVENTS_AT_ONCE)?;
-            let counting_since = meta::get(connection, COUNTING_SINCE)?.unwrap_or(now);
-            let mut events = Events::new(connection)?;
-            let mut touched = HashMap::<SeriesKey, Series>::default();
-            let mut changes = Changes::default();
-            for &(stream, mark) in &due {
-                changes.put(stream, Mark { state: State::Done, ..mark });
-                let (source, event) = events.get(mark.key)?;
-                if exclusions.covers(&source.origin) {
-                    continue;
-                }
-                let is_history = event.time < source.home_seen.max(counting_since) - RECENT;
-                for (key, amounts) in counters::increments(&source.origin, &event, labelling) {
-                    let series = match touched.entry(key) {
-                        Entry::Occupied(known) => known.into_mut(),
-                        Entry::Vacant(new) => {
-                            let series = load(connection, new.key())?
-                                .unwrap_or_else(|| Series::new(new.key().clone(), event.time.min(now)));
-                            new.insert(series)
-                        }
-                    };
-                    if is_history { series.add_history(&amounts) } else { series.add(&amounts, now) }
-                }
+            Events::new(connection)?.get_all(due.iter().map(|(_, mark)| mark.key))
+        })
+    }
+
+    /// `sums` are those of `events`.
+    pub fn count(&mut self, events: &[Arc<Stored>], sums: &Sums, now: Millis) -> Result<(), JournalError> {
+        let mut changes = Changes::default();
+        for event in events {
+            changes.put(Stream::Counters, Mark { key: event.key, state: State::Done, seal: None });
+        }
+        self.write(Survives::Kill, |connection| {
+            for (key, sum) in sums.iter() {
+                store(connection, &sum.added_to(load(connection, key)?, key, now))?;
             }
-            touched.values().try_for_each(|series| store(connection, series))?;
-            changes.save(connection)?;
-            Ok(!due.is_empty())
+            changes.save(connection)
         })
     }
 

@@ -21,7 +21,7 @@ mod field {
 }
 
 pub fn write(scope: &mut Writer, envelope: &Envelope, item: &Outgoing, name: EventName) {
-    let event = &*item.event;
+    let event = item.event();
     let (nanos, uid) = match (&event.detail, name) {
         (Detail::Tool(_), EventName::ToolDecision) => (item.key().nanos() - 1, event.uid().sibling()),
         _ => (item.key().nanos(), event.uid()),

@@ -41,7 +41,7 @@ struct Spans<'a> {
 }
 
 pub fn write(scope: &mut Writer, envelope: &Envelope, item: &Outgoing) {
-    let event = &*item.event;
+    let event = item.event();
     let mut spans =
         Spans { scope, envelope, item, trace: item.place.map_or(event.uid(), |place| place.trace) };
     let root = item.place.and(event.turn.as_ref()).map(|turn| turn.id.span_id());
@@ -55,7 +55,7 @@ pub fn write(scope: &mut Writer, envelope: &Envelope, item: &Outgoing) {
 
 impl Spans<'_> {
     fn turn(&mut self, turn: &Turn) {
-        let (event, origin) = (&*self.item.event, self.item.origin());
+        let (event, origin) = (self.item.event(), self.item.origin());
         let (id, agent) = (event.uid().span_id(), event.agent_name.as_ref().unwrap_or(&origin.agent));
         let outcome = turn.outcome.as_deref().unwrap_or("unfinished");
         let error = (outcome == "failed").then(|| turn.error_code.as_deref().unwrap_or(outcome));
@@ -84,7 +84,7 @@ impl Spans<'_> {
     }
 
     fn chat(&mut self, call: &Call, parent: Option<Print>) {
-        let (id, origin) = (self.item.event.uid().span_id(), self.item.origin());
+        let (id, origin) = (self.item.event().uid().span_id(), self.item.origin());
         let span = Span { id, parent, kind: KIND_CLIENT, interval: call.span, error: None };
         self.span(format_args!("chat {}", call.model), &span, |attributes| {
             attributes.put("gen_ai.operation.name", "chat");
@@ -144,7 +144,7 @@ impl Spans<'_> {
             own(&mut attributes);
             attributes.put("gen_ai.conversation.id", &self.item.origin().session);
             attributes.maybe("error.type", span.error);
-            self.envelope.sign_event(attributes, self.item.origin(), &self.item.event);
+            self.envelope.sign_event(attributes, self.item.origin(), self.item.event());
         });
     }
 }

@@ -134,10 +134,9 @@ impl Kind {
 
     /// The kind of a line laid out as Kimi Code writes it. `None` if only parsing can tell.
     pub(super) fn sniff(line: &[u8]) -> Option<Self> {
-        let (name, rest) = leading_type(line)?;
-        if name != LOOP_EVENT {
-            return Some(Self::of_record(name));
-        }
+        let Some(rest) = line.strip_prefix(br#"{"type":"context.append_loop_event""#) else {
+            return leading_type(line).map(|(name, _)| Self::of_record(name));
+        };
         let (between, event) = rest.split_at(memchr::memchr(b'{', rest)?);
         between.ends_with(br#","event":"#).then_some(())?;
         leading_type(event).map(|(name, _)| Self::of_loop_event(name))
@@ -185,6 +184,6 @@ fn leading_type(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
 /// A string without escapes at the start of `bytes`, and what follows it.
 fn short_string(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
     let inside = bytes.strip_prefix(b"\"")?;
-    let end = inside.iter().take(64).position(|byte| matches!(byte, b'"' | b'\\'))?;
+    let end = memchr::memchr2(b'"', b'\\', &inside[..inside.len().min(64)])?;
     (inside[end] == b'"').then(|| (&inside[..end], &inside[end + 1..]))
 }

@@ -49,10 +49,14 @@ pub enum Body {
 impl Record {
     /// `None` for bytes that are no such record. The error is dropped, as it may quote content.
     pub fn parse(kind: Kind, json: &[u8]) -> Option<Self> {
+        // Checking the whole line at once is much quicker than converting it, or than checking each key.
+        let text =
+            simdutf8::basic::from_utf8(json).map_or_else(|_| String::from_utf8_lossy(json), Into::into);
+        let json = &*text;
         // Reads the line as `$type`, and makes the body from it.
         macro_rules! read {
             ($type:ty, $body:expr) => {{
-                let record: $type = serde_json::from_slice(json).ok()?;
+                let record: $type = serde_json::from_str(json).ok()?;
                 Self { time: record.time.0, body: $body(record) }
             }};
         }
@@ -98,10 +102,8 @@ impl Record {
         })
     }
 
-    fn parse_tool_call(json: &[u8]) -> Option<Self> {
-        // Raw arguments must be valid UTF-8. Checking first is much quicker than converting.
-        let text = str::from_utf8(json).map_or_else(|_| String::from_utf8_lossy(json), Into::into);
-        let Loop { time, event } = serde_json::from_str::<Loop<RawToolCall<'_>>>(&text).ok()?;
+    fn parse_tool_call(json: &str) -> Option<Self> {
+        let Loop { time, event } = serde_json::from_str::<Loop<RawToolCall<'_>>>(json).ok()?;
         let name = event.name.0.unwrap_or(Name::unknown());
         let input = ToolInput::measure(&name, event.args.map_or("", RawValue::get));
         let call = ToolCall { uuid: event.uuid.0, id: event.tool_call_id.0, name, input };
