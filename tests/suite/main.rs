@@ -1,0 +1,24 @@
+//! Tests of the whole product: the binary, as users run it, and a simulation of its core.
+
+// Clippy takes only `#[test]` functions for test code, and not their helpers.
+#![allow(clippy::unwrap_used, clippy::expect_used)]
+
+mod counting;
+mod events;
+mod faults;
+mod files;
+mod following;
+mod kikimimi;
+mod layers;
+mod privacy;
+mod report;
+mod resend;
+mod schema;
+mod settings;
+mod setup;
+mod simulation;
+mod state_format;
+mod support;
+mod traces;
+mod transcript;
+mod transports;

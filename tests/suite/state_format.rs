@@ -1,0 +1,40 @@
+//! A state that a release stored opens whole in every later one. Never remake these fixtures: add
+//! one for each new format, and a migration.
+
+use std::fs;
+
+use serde_json::json;
+
+use crate::support::*;
+
+/// The journal holds a refused catch-up of two fixtures, a held call, and counters that were sent.
+#[test]
+fn format_1_opens_whole() {
+    let user = User::new();
+    copy_tree(&repository("fixtures/state-v1/state"), user.journal().parent().unwrap());
+    let status = user.status();
+    assert_eq!(
+        [&status["calls"], &status["held_calls"], &status["signals"]["logs"]["refused"]],
+        [&json!(53), &json!(1), &json!(203)]
+    );
+
+    let journal = kimi_otel::journal::Journal::visit(user.journal().parent().unwrap()).unwrap();
+    let wires = journal.known_wires().unwrap();
+    assert!(
+        wires.len() > 10
+            && wires.keys().all(|&wire| journal.cursor(wire).unwrap().unwrap().position.offset > 0)
+    );
+
+    user.run(&["resend", "--since", "2020-01-01", "--signals", "logs,traces"]).ok();
+    let (again, first) = (
+        user.sink.take(),
+        Received::from_lines(&fs::read_to_string(repository("fixtures/state-v1/sent.jsonl")).unwrap()),
+    );
+    assert_eq!((again.logs, again.spans), (first.logs, first.spans));
+
+    // The same wires again, at another path: identities still match, so only the held call is new.
+    let user = user.having("fixtures/demo");
+    let sent = user.export(&["--final"]);
+    assert_eq!(sent.distinct_outputs(), [7]);
+    assert_eq!(sent.total("token.usage", &[("session.id", "held"), ("type", "output")]), 12.0);
+}
