@@ -81,7 +81,7 @@ impl Courier {
     ) -> Result<Self, JournalError> {
         let feed: Box<dyn Feed> = match signal {
             Signal::Metrics => {
-                Box::new(CounterFeed::new(journal, settings, envelope, transport.is_monitored(), now)?)
+                Box::new(CounterFeed::new(journal, settings, envelope, transport.is_endpoint(), now)?)
             }
             Signal::Logs | Signal::Traces => Box::new(RecordFeed::new(signal, journal, settings, envelope)?),
         };

@@ -24,6 +24,16 @@ pub enum Look {
     At(Vec<WirePath>),
 }
 
+/// Ends a follower's wait, from any thread.
+pub struct Alarm(SyncSender<Hint>);
+
+impl Alarm {
+    pub fn ring(&self) {
+        // A full channel has woken it already.
+        let _ = self.0.try_send(Hint::Lost);
+    }
+}
+
 pub struct Follower {
     reading: Reading,
     homes: Vec<PathBuf>,
@@ -65,10 +75,8 @@ impl Follower {
         follower
     }
 
-    /// Ends the current wait.
-    pub fn alarm(&self) -> impl Fn() + Send + 'static {
-        let bell = self.bell.clone();
-        move || _ = bell.try_send(Hint::Lost)
+    pub fn alarm(&self) -> Alarm {
+        Alarm(self.bell.clone())
     }
 
     /// Waits until there is something to look at, for a tick at most.

@@ -1,7 +1,7 @@
 //! A pass over the wires: finds those that changed, reads them in claim order, and commits.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 
 use foldhash::{HashMap, HashSet};
@@ -49,7 +49,8 @@ pub struct Ingest {
     recent: Vec<WirePath>,
     /// By wire or home, to say each only once.
     unreadable: BTreeMap<Print, String>,
-    undecided: BTreeSet<Print>,
+    /// Not read until something says whether their directory is excluded, which is normal for a moment.
+    undecided: BTreeMap<Print, String>,
     warned_of_format: bool,
 }
 
@@ -92,15 +93,6 @@ impl Ingest {
         self.known.len()
     }
 
-    pub fn unreadable(&self) -> usize {
-        self.unreadable.len()
-    }
-
-    /// Wires that are not read until something says whether their directory is excluded.
-    pub fn undecided(&self) -> usize {
-        self.undecided.len()
-    }
-
     /// Says whether the journal changed, or breaks if the observer did.
     pub fn pass(
         &mut self,
@@ -126,8 +118,10 @@ impl Ingest {
         for (_, problem) in self.unreadable.iter().filter(|(id, problem)| problems.get(id) != Some(problem)) {
             tracing::warn!("{problem}");
         }
-        if is_complete || problems != self.unreadable {
-            shared.lock().note_unreadable(&self.unreadable.values().cloned().collect::<Vec<_>>())?;
+        if is_complete || has_work {
+            shared.lock().note_unreadable(
+                &self.unreadable.values().chain(self.undecided.values()).cloned().collect::<Vec<_>>(),
+            )?;
         }
         Ok(flow)
     }
@@ -216,7 +210,8 @@ impl Ingest {
             self.undecided.remove(&id(path));
             self.unreadable.remove(&id(path));
         }
-        self.undecided.extend(plan.undecided.iter().map(id));
+        let why = |path| format!("{path} is not read: no state.json says whether its directory is excluded");
+        self.undecided.extend(plan.undecided.iter().map(|path| (id(path), why(path))));
         Ok(plan)
     }
 

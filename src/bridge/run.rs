@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::crew::{Crew, Delivery};
-use super::follow::{Follower, Look};
+use super::follow::{Alarm, Follower, Look};
 use super::{Courier, Ingest, Scope, Settings};
 use crate::journal::{Installation, Journal, JournalError, SharedJournal, Status};
 use crate::otlp::Envelope;
@@ -26,13 +26,13 @@ pub type Transports = BTreeMap<Signal, Box<dyn Transport>>;
 #[derive(Clone, Default)]
 pub struct Stopper {
     asked: Arc<AtomicBool>,
-    alarm: Arc<Mutex<Option<Box<dyn Fn() + Send>>>>,
+    alarm: Arc<Mutex<Option<Alarm>>>,
 }
 
 impl Stopper {
     pub fn stop(&self) {
         self.asked.store(true, Ordering::Relaxed);
-        self.alarm.lock().unwrap_or_else(PoisonError::into_inner).iter().for_each(|ring| ring());
+        self.alarm.lock().unwrap_or_else(PoisonError::into_inner).iter().for_each(Alarm::ring);
     }
 
     fn is_asked(&self) -> bool {
@@ -59,7 +59,6 @@ pub struct Outcome {
     pub status: Status,
     /// Stopped before the wires were read to their ends.
     pub interrupted: bool,
-    pub undecided_wires: usize,
 }
 
 impl Outcome {
@@ -76,6 +75,7 @@ pub struct Bridge {
     ingest: Ingest,
     couriers: Vec<Courier>,
     stopper: Stopper,
+    patience: Duration,
 }
 
 impl Bridge {
@@ -98,13 +98,18 @@ impl Bridge {
         transports: Transports,
     ) -> Result<Self, JournalError> {
         let journal = SharedJournal::new(journal);
+        let patience = if transports.values().any(|transport| transport.is_endpoint()) {
+            PATIENCE
+        } else {
+            Duration::MAX
+        };
         let envelope = Envelope::new(&settings.labels, settings.reading.project_labels, installation);
         let courier = |(signal, transport)| {
             Courier::new(signal, &journal, &settings, &envelope, transport, Millis::now())
         };
         let couriers = transports.into_iter().map(courier).collect::<Result<_, _>>()?;
         let ingest = Ingest::new(journal.clone(), settings.reading.clone())?;
-        Ok(Self { journal, settings, ingest, couriers, stopper: Stopper::default() })
+        Ok(Self { journal, settings, ingest, couriers, stopper: Stopper::default(), patience })
     }
 
     pub fn stopper(&self) -> Stopper {
@@ -129,18 +134,20 @@ impl Bridge {
     /// Delivers what the journal has, and reads nothing.
     pub fn deliver(mut self, progress: &dyn Fn(Progress)) -> Result<Outcome, JournalError> {
         let mut stopped = None;
-        let deliveries =
-            Crew::start(std::mem::take(&mut self.couriers), Some(PATIENCE)).finish(PATIENCE, |items| {
+        let deliveries = Crew::start(std::mem::take(&mut self.couriers), Some(self.patience)).finish(
+            self.patience,
+            |items| {
                 progress(Progress::Sent { items });
                 !self.stopper.is_asked() || stopped.get_or_insert_with(Instant::now).elapsed() < FLUSH_TIME
-            });
+            },
+        );
         self.outcome(Some(deliveries))
     }
 
     /// Catches up, then follows the wires until stopped.
     pub fn run(mut self, progress: &dyn Fn(Progress)) -> Result<Outcome, JournalError> {
         let mut follower = Follower::new(self.settings.reading.clone());
-        *self.stopper.alarm.lock().unwrap_or_else(PoisonError::into_inner) = Some(Box::new(follower.alarm()));
+        *self.stopper.alarm.lock().unwrap_or_else(PoisonError::into_inner) = Some(follower.alarm());
         // Nothing is sent before all is journalled: Loki refuses entries far behind its newest.
         if self.pass(Scope::Everything, progress)?.is_break() {
             return self.outcome(None);
@@ -191,13 +198,8 @@ impl Bridge {
     }
 
     fn outcome(self, deliveries: Option<BTreeMap<Signal, Delivery>>) -> Result<Outcome, JournalError> {
-        let (status, undecided_wires) = (self.journal.lock().status()?, self.ingest.undecided());
-        Ok(Outcome {
-            interrupted: deliveries.is_none(),
-            deliveries: deliveries.unwrap_or_default(),
-            status,
-            undecided_wires,
-        })
+        let status = self.journal.lock().status()?;
+        Ok(Outcome { interrupted: deliveries.is_none(), deliveries: deliveries.unwrap_or_default(), status })
     }
 }
 

@@ -10,7 +10,7 @@ use super::{exit_code, runtime};
 use crate::bridge::{Bridge, Outcome, Progress, Settings, Transports};
 use crate::config::Config;
 use crate::journal::{Fault, Installation, Journal, JournalError, SignalStatus};
-use crate::otlp::transport::{Client, Stdout, Transport};
+use crate::otlp::transport::{Client, Stdout};
 use crate::platform;
 use crate::read::Reading;
 use crate::report::grouped;
@@ -70,11 +70,11 @@ pub fn resend(config: &Config, everything: bool) -> Result<ExitCode> {
         journal => Some(journal?),
     };
     let running = visitor.last_run()?;
-    let is_served = |(signal, transport): (&Signal, &Box<dyn Transport>)| {
+    let is_served = |signal: &Signal| {
         running.selection.signals.contains(signal)
-            && running.endpoints.get(signal) == Some(&transport.to_string())
+            && running.endpoints.get(signal) == Some(&transports[signal].to_string())
     };
-    if journal.is_none() && !transports.iter().all(is_served) {
+    if journal.is_none() && !transports.keys().all(is_served) {
         anyhow::bail!(
             "a running kimi-otel sends other signals, or to another endpoint; stop it, then resend"
         );
@@ -183,11 +183,7 @@ fn conclude(outcome: &Outcome) -> ExitCode {
         (rejected, "rejected by the endpoint"),
         (outcome.status.held_calls, "call(s) held until their step ends (--final releases them)"),
         (open_spans, "span(s) held until their turn ends"),
-        (outcome.status.unreadable.len() as u64, "file(s) unreadable"),
-        (
-            outcome.undecided_wires as u64,
-            "wire(s) not read, as nothing says whether their directory is excluded",
-        ),
+        (outcome.status.unreadable.len() as u64, "file(s) not read (`kimi-otel status` says why)"),
     ];
     parts.extend(
         others

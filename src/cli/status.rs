@@ -62,7 +62,7 @@ fn write_text(out: &mut impl Write, Shown { state_dir, running, status }: &Shown
         writeln!(out, "unread steps   {} have {}", grouped(status.unread_steps), crate::read::UNREAD_STEPS)?;
     }
     for problem in &status.unreadable {
-        writeln!(out, "unreadable     {problem}")?;
+        writeln!(out, "not read       {problem}")?;
     }
     status.signals.iter().try_for_each(|(signal, status)| write_signal(out, *signal, status))
 }

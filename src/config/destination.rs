@@ -43,20 +43,26 @@ impl Config {
                 .map(|entry| entry.choice("none, gzip"))
                 .transpose()?
                 .unwrap_or_default(),
-            timeout: get("timeout").map(Entry::duration).transpose()?.unwrap_or(DEFAULT_TIMEOUT),
+            timeout: get("timeout").map(Entry::time_limit).transpose()?.unwrap_or(DEFAULT_TIMEOUT),
             ca_file: get("ca_file").map(Entry::path).transpose()?,
             credentials: Vec::new(),
             client_identity: Vec::new(),
             url,
         };
         for layer in self.layers.iter().rev() {
+            let is_own = || {
+                url_of(Some(layer), signal, protocol)
+                    .is_ok_and(|own| own.origin() == destination.url.origin())
+            };
             let belongs = match layer.source {
                 Source::Flags | Source::KimiVariables => true,
-                Source::File(_) => url_of(Some(layer), signal, protocol)
-                    .is_ok_and(|own| own.origin() == destination.url.origin()),
-                Source::OtelVariables => {
-                    !chosen.is_some_and(|chosen| matches!(chosen.source, Source::File(_)))
+                Source::File(_) => is_own(),
+                Source::OtelVariables
+                    if chosen.is_some_and(|chosen| matches!(chosen.source, Source::File(_))) =>
+                {
+                    false
                 }
+                Source::OtelVariables => layer.get_for(signal, "endpoint").is_none() || is_own(),
             };
             if belongs {
                 add_credentials(&mut destination, layer)?;
@@ -65,7 +71,8 @@ impl Config {
             }
         }
         let is_exposed = destination.url.scheme() == "http" && !Destination::is_loopback(&destination.url);
-        if is_exposed && !destination.credentials.is_empty() && !self.is_on("insecure")? {
+        let has_secrets = !destination.credentials.is_empty() || destination.url.query().is_some();
+        if is_exposed && has_secrets && !self.is_on("insecure")? {
             return Err(ConfigError::Insecure(destination.to_string()));
         }
         Ok(destination)
@@ -202,6 +209,10 @@ mod tests {
         );
         let elsewhere = [("OTEL_EXPORTER_OTLP_ENDPOINT", "https://otel.test")];
         assert_eq!(resolve(None, "token_file = 'token'", &elsewhere).unwrap().credentials, []);
+        assert_eq!(
+            resolve(Some("https://flag.test"), "", &[elsewhere[0], OTEL_HEADERS]).unwrap().credentials,
+            []
+        );
     }
 
     #[test]

@@ -41,9 +41,15 @@ impl Config {
         let mut excluded = Vec::new();
         for entry in self.layers.iter().filter_map(|layer| layer.get("exclude")) {
             for path in entry.paths()? {
-                if path.to_string_lossy().contains('*') {
-                    return Err(
-                        entry.invalid("patterns are not supported; a directory covers all that is under it")
+                if path.to_string_lossy().contains(['*', '$']) {
+                    return Err(entry.invalid(
+                        "patterns and variables are not supported; a directory covers all that is under it",
+                    ));
+                }
+                if !path.exists() {
+                    tracing::warn!(
+                        "{}: one of the directories does not exist here; check its spelling",
+                        entry.label
                     );
                 }
                 excluded.push(path);

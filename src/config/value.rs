@@ -89,6 +89,11 @@ impl Entry {
         })
     }
 
+    /// In `OTEL_*`, 0 is no limit.
+    pub fn time_limit(&self) -> Result<Duration, ConfigError> {
+        if self.value.as_str() == Some("0") { Ok(Duration::from_hours(24)) } else { self.duration() }
+    }
+
     pub fn moment(&self, zone: &TimeZone) -> Result<Millis, ConfigError> {
         let text = self.value.as_datetime().map_or_else(|| self.text(), |date| Ok(date.to_string()))?;
         parse_moment(&text, zone).map_err(|problem| self.invalid(problem))
@@ -148,7 +153,10 @@ pub fn parse_moment(text: &str, zone: &TimeZone) -> Result<Millis, String> {
         || text.parse::<DateTime>().ok()?.to_zoned_datetime(zone.clone()).ok().map(|zoned| zoned.timestamp());
     let moment = text.parse::<Timestamp>().ok().or_else(local).map(Millis::from);
     moment.or_else(|| Some(Millis::now() - parse_span(text)?)).ok_or_else(|| {
-        format!("`{}` is neither a date such as 2027-01-31 nor a duration such as 6d or 12h", Name::new(text))
+        format!(
+            "`{}` is neither a date such as 2027-01-31 nor a duration such as 12h, 6d or 4w",
+            Name::new(text)
+        )
     })
 }
 

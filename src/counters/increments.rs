@@ -99,9 +99,7 @@ pub fn increments(
         Detail::Tool(run) => of_tool(run),
         Detail::Decision(made) => edit_decision(&made.tool, &made.decision).into_iter().collect(),
         // A subagent works during its parent's turn, so its time is counted already.
-        Detail::Turn(turn) if origin.is_main() => {
-            vec![(Measure::ActiveTime, vec![turn.end.since(event.time)])]
-        }
+        Detail::TurnEnded(ended) if origin.is_main() => vec![(Measure::ActiveTime, vec![ended.duration_ms])],
         Detail::Session(start) => vec![(Measure::Sessions(*start), vec![1])],
         _ => Vec::new(),
     };

@@ -117,6 +117,10 @@ impl Series {
         }
     }
 
+    pub fn was_sent(&self) -> bool {
+        self.was_sent
+    }
+
     pub fn activity(&self) -> Activity {
         match self.phase {
             Phase::Silent => Activity::Silent,
@@ -160,8 +164,8 @@ impl Series {
 
     fn offer_delta(&mut self, sweep: Sweep, now: Millis) -> Option<Point> {
         let until = match (self.phase, sweep) {
-            (Phase::Offered { until }, Sweep::Openings) => until,
-            (Phase::Offered { .. }, Sweep::Values) | (_, Sweep::Openings) => return None,
+            (Phase::Offered { until }, _) => until,
+            (_, Sweep::Openings) => return None,
             _ if self.total == self.acknowledged => {
                 self.phase = Phase::Silent;
                 return None;

@@ -1,5 +1,6 @@
 //! Many events' increments, added up before they meet the stored series.
 
+use std::sync::Once;
 use std::time::Duration;
 
 use foldhash::HashMap;
@@ -41,6 +42,10 @@ impl Sum {
     pub fn added_to(&self, stored: Option<Series>, key: &SeriesKey, now: Millis) -> Series {
         let mut series = stored.unwrap_or_else(|| Series::new(key.clone(), self.earliest.min(now)));
         if !self.history.is_empty() {
+            static NOTICE: Once = Once::new();
+            if series.was_sent() {
+                NOTICE.call_once(|| tracing::info!("some older usage goes out only as logs: its counters were sent already, and would spike"));
+            }
             series.add_history(&self.history);
         }
         if !self.recent.is_empty() {

@@ -105,7 +105,14 @@ impl Event {
     }
 
     pub fn is_counted(&self) -> bool {
-        self.is_span() || matches!(self.detail, Detail::Decision(_) | Detail::Session(_))
+        matches!(
+            self.detail,
+            Detail::Call(_)
+                | Detail::Tool(_)
+                | Detail::Decision(_)
+                | Detail::TurnEnded(_)
+                | Detail::Session(_)
+        )
     }
 
     /// A call that has its `step.end`. Only such a copy may complete a call that another wire holds.

@@ -138,6 +138,9 @@ impl<'c> Writer<'c> {
             // Whatever the new file still holds is given its wait back below.
             self.execute("UPDATE held SET due = 0 WHERE owner = ?", [owner])?;
         }
+        for event in chunk.events.iter().chain(chunk.pending.iter().map(|pending| &pending.event)) {
+            traces::note_delegations(&self.transaction, origin, event)?;
+        }
         for event in &chunk.events {
             match self.claim_on(event.identity) {
                 None => self.freeze(origin_id, event)?,

@@ -21,9 +21,15 @@ impl Journal {
     pub fn own(dir: &Path) -> Result<Self, JournalError> {
         let open = || {
             platform::create_private_dir(dir)?;
-            let lock = lock(dir)?;
-            if !dir.join(FILE).try_exists()? {
-                create(dir)?;
+            let mut lock = lock(dir)?;
+            // The lock file is empty until there has been a journal.
+            match (dir.join(FILE).try_exists()?, lock.metadata()?.len()) {
+                (false, 0) => create(dir)?,
+                (false, _) => return Err(Fault::Corrupt(format!("{FILE} is missing"))),
+                (true, _) => {}
+            }
+            if lock.metadata()?.len() == 0 {
+                writeln!(lock, "{FILE}")?;
             }
             Ok(Self { connection: connect(dir)?, dir: dir.to_owned(), _lock: Some(lock) })
         };

@@ -47,11 +47,17 @@ pub(super) fn note_turn(
     event: &Event,
     is_open: bool,
 ) -> Result<(), Fault> {
-    let (Detail::Turn(turn), Some(this)) = (&event.detail, &event.turn) else { return Ok(()) };
+    let (Detail::Turn(_), Some(this)) = (&event.detail, &event.turn) else { return Ok(()) };
     let values = (this.id, &*origin.session, &*origin.agent, event.time, this.delegated, is_open);
     connection
         .prepare_cached("INSERT OR REPLACE INTO turns VALUES (?, ?, ?, ?, ?, ?, NULL)")?
         .execute(values)?;
+    Ok(())
+}
+
+/// Also of a turn whose root was released early, since it can go on and start more subagents.
+pub(super) fn note_delegations(connection: &Connection, origin: &Origin, event: &Event) -> Result<(), Fault> {
+    let (Detail::Turn(turn), Some(this)) = (&event.detail, &event.turn) else { return Ok(()) };
     for delegation in &turn.delegations {
         let values = (&*origin.session, &*delegation.child, delegation.since, this.id, delegation.tool_span);
         connection

@@ -7,7 +7,7 @@ use strum::{Display, EnumString};
 
 use super::attributes::Attributes;
 use super::protobuf::Writer;
-use crate::event::{Event, Origin, Uid};
+use crate::event::{Detail, Event, Origin, Uid};
 use crate::journal::Installation;
 use crate::platform;
 
@@ -104,7 +104,7 @@ impl Envelope {
     /// Ends the attributes of a record or span, with whose it is.
     pub(super) fn sign_event(&self, mut attributes: Attributes<'_>, origin: &Origin, event: &Event) {
         attributes.put("session.id", &origin.session);
-        if let crate::event::Detail::Subagent(run) = &event.detail {
+        if let Detail::Subagent(run) = &event.detail {
             // As in Claude Code, this event is filed under the subagent that it is about.
             attributes.put("agent_id", &run.agent);
             attributes.maybe("agent.name", run.kind.as_ref());

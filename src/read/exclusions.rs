@@ -1,6 +1,6 @@
 //! Directories whose sessions are not sent.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use crate::event::{Origin, Print};
 
@@ -32,7 +32,11 @@ pub fn lineage(work_dir: &Path) -> Vec<Print> {
 
 /// As written, and through its symbolic links.
 fn spellings(path: &Path) -> impl Iterator<Item = PathBuf> {
-    std::iter::once(path.to_owned()).chain(path.canonicalize())
+    let mut plain = PathBuf::new();
+    for part in path.components() {
+        if part == Component::ParentDir { _ = plain.pop() } else { plain.push(part) }
+    }
+    std::iter::once(plain).chain(path.canonicalize())
 }
 
 fn print(path: &Path) -> Print {

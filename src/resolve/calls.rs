@@ -115,6 +115,9 @@ impl Fold<'_> {
             self.step_usage(print, call);
             return;
         }
+        if let Some((began, _)) = self.state.compaction.as_ref().filter(|_| of_session) {
+            call.span = Interval::new(*began, call.span.end);
+        }
         let calls = &mut self.state.calls;
         if let Some(request) = calls.compaction_request.take_if(|request| of_session && request.serves(&call))
         {

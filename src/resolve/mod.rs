@@ -16,11 +16,11 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use self::mint::Mint;
-use crate::event::{Birth, Compaction, Detail, Event, Origin, Print};
+use crate::event::{Birth, Compaction, Detail, Event, Identity, Origin, Print};
 use crate::name::Name;
 use crate::time::Millis;
-use crate::wire::Aliases;
 use crate::wire::record::{Body, Record};
+use crate::wire::{Aliases, Depth};
 
 /// What is known about a wire from outside it.
 #[derive(Clone, Copy, Debug)]
@@ -43,8 +43,10 @@ pub struct Pending {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Resolver {
     birth: Birth,
-    /// The time of the latest record, which stands in for a missing one.
+    /// The current record's time.
     now: Millis,
+    /// Stands in for a missing time. Only records that every depth reads move it.
+    last_time: Millis,
     agent_name: Option<Name>,
     last_fork: Option<Millis>,
     compaction: Option<(Millis, Compaction)>,
@@ -81,9 +83,12 @@ struct Fold<'a> {
 }
 
 impl Fold<'_> {
-    fn push(&mut self, Record { time, body }: Record) {
-        let is_first = self.state.now == Millis::EPOCH;
-        self.state.now = time.unwrap_or(self.state.now);
+    fn push(&mut self, Record { kind, time, body }: Record) {
+        let is_first = self.state.last_time == Millis::EPOCH;
+        self.state.now = time.unwrap_or(self.state.last_time);
+        if kind.is_needed_at(Depth::Calls) {
+            self.state.last_time = self.state.now;
+        }
         match body {
             Body::Metadata if is_first => self.wire_created(),
             // Old releases repeat it on each resume.
@@ -124,7 +129,7 @@ impl Fold<'_> {
 
     fn event(&self, print: Print, detail: Detail) -> Event {
         Event {
-            identity: crate::event::Identity { print, birth: self.state.birth },
+            identity: Identity { print, birth: self.state.birth },
             time: self.state.now,
             agent_name: self.state.agent_name.clone(),
             turn: self.state.turn.as_ref().and_then(|turn| turn.root.turn.clone()),

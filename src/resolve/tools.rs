@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Fold;
 use crate::event::{
-    Decision, DecisionSource, Delegation, Detail, Interval, Print, ToolDecision, ToolOutcome, ToolRun,
+    Decision, DecisionSource, Delegation, Detail, Event, Interval, Print, ToolDecision, ToolOutcome, ToolRun,
     ToolUse, UnfinishedTool, Work,
 };
 use crate::name::Name;
@@ -183,7 +183,7 @@ impl Fold<'_> {
                 span_id: *span_id,
                 decision: decision.clone(),
             });
-            self.out.push(crate::event::Event { time: *time, ..self.event(print, detail) });
+            self.out.push(Event { time: *time, ..self.event(print, detail) });
         }
     }
 
@@ -197,7 +197,7 @@ impl Fold<'_> {
             .iter()
             .position(by_uuid)
             .or_else(|| tools.iter().position(|open| open.tool.id == tool_call_id.0));
-        let open = match found {
+        let mut open = match found {
             Some(at) => tools.remove(at),
             None => self.new_tool(tool_call_id.0),
         };
@@ -212,6 +212,13 @@ impl Fold<'_> {
             None if result.is_error.0 == Some(true) => ToolOutcome::Error,
             None => ToolOutcome::Success,
         };
+        // The model made this name up, so it passes only if it looks like one.
+        let is_plain = |name: &str| {
+            name.len() <= 64 && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+        };
+        if outcome == ToolOutcome::NotFound && !is_plain(&open.tool.name) {
+            open.tool.name = Name::unknown();
+        }
         let implied_decision = match refusal {
             _ if open.decision.is_some() || open.call.is_none() => None,
             None => Some(self.decision(true, DecisionSource::Config)),

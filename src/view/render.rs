@@ -76,8 +76,8 @@ pub fn json(value: &Value) -> Markup {
 pub fn duration(millis: u64) -> String {
     match millis {
         ..1_000 => format!("{millis} ms"),
-        ..60_000 => format!("{:.1} s", millis as f64 / 1e3),
-        ..3_600_000 => format!("{} min {} s", millis / 60_000, millis / 1_000 % 60),
+        1_000..60_000 => format!("{:.1} s", millis as f64 / 1e3),
+        60_000..3_600_000 => format!("{} min {} s", millis / 60_000, millis / 1_000 % 60),
         _ => format!("{} h {} min", millis / 3_600_000, millis / 60_000 % 60),
     }
 }

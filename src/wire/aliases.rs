@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Once;
 
 use serde::Deserialize;
 
@@ -16,14 +17,24 @@ impl Aliases {
     pub fn read(home: &Path) -> Self {
         #[derive(Deserialize)]
         struct Config {
+            #[serde(default)]
             models: BTreeMap<String, Entry>,
         }
         #[derive(Deserialize)]
         struct Entry {
             model: Option<String>,
         }
-        let config =
-            text::read(&home.join("config.toml")).ok().and_then(|text| toml::from_str::<Config>(&text).ok());
+        static WARNING: Once = Once::new();
+        let path = home.join("config.toml");
+        let config = text::read(&path).ok().and_then(|text| {
+            let warn = || {
+                tracing::warn!(
+                    "{} is not valid, so calls that only it can name have the model `unknown`",
+                    path.display()
+                )
+            };
+            toml::from_str::<Config>(&text).inspect_err(|_| WARNING.call_once(warn)).ok()
+        });
         let entries = config.into_iter().flat_map(|config| config.models);
         Self(
             entries

@@ -12,6 +12,7 @@ use crate::time::Millis;
 
 #[derive(Debug, PartialEq)]
 pub struct Record {
+    pub kind: Kind,
     pub time: Option<Millis>,
     pub body: Body,
 }
@@ -57,7 +58,7 @@ impl Record {
         macro_rules! read {
             ($type:ty, $body:expr) => {{
                 let record: $type = serde_json::from_str(json).ok()?;
-                Self { time: record.time.0, body: $body(record) }
+                Self { kind, time: record.time.0, body: $body(record) }
             }};
         }
         let ended = |outcome| move |record| Body::SubagentEnded(record, Name::fixed(outcome));
@@ -107,7 +108,7 @@ impl Record {
         let name = event.name.0.unwrap_or(Name::unknown());
         let input = ToolInput::measure(&name, event.args.map_or("", RawValue::get));
         let call = ToolCall { uuid: event.uuid.0, id: event.tool_call_id.0, name, input };
-        Some(Self { time: time.0, body: Body::ToolCall(call) })
+        Some(Self { kind: Kind::ToolCall, time: time.0, body: Body::ToolCall(call) })
     }
 }
 

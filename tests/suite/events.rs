@@ -121,5 +121,5 @@ fn a_fork_a_side_question_and_an_import_repeat_nothing() {
 
 #[test]
 fn active_time_is_that_of_the_main_agents_turns() {
-    assert_eq!(of("c-subagent-resumed").total("active_time.total", &[]), 0.799);
+    assert_eq!(of("c-subagent-resumed").total("active_time.total", &[]), 0.79);
 }

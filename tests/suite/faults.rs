@@ -110,6 +110,8 @@ fn a_corrupt_state_is_never_replaced() {
         }
         assert!(fs::read(user.journal()).unwrap() == damaged && user.sink.take().logs.is_empty());
     }
+    fs::remove_file(user.journal()).unwrap();
+    user.run(&["export"]).exits(1).says("is missing");
 }
 
 #[test]

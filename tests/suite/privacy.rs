@@ -65,6 +65,14 @@ fn an_unreadable_wire_is_named_without_its_workspace() {
 }
 
 #[test]
+fn a_tool_name_that_the_model_made_up_carries_no_text() {
+    let user = User::new();
+    let result = serde_json::json!({"output": format!("Tool \"{CANARY}\" not found"), "isError": true});
+    Writer::new(&user.home(), "s").tool(CANARY, serde_json::json!({}), result);
+    assert_clean(&user, &[user.run(&["export"]).ok().says("sent 1 log records")]);
+}
+
+#[test]
 fn a_redirect_is_not_followed() {
     let (user, elsewhere) = (User::with_case("c-tools").with("KIMI_OTEL_TOKEN", TOKEN), Sink::start(None));
     user.sink.set(Mood::RedirectingTo(elsewhere.url.clone()));
@@ -119,9 +127,11 @@ fn excluded_directories_send_nothing_even_half_made_or_already_queued() {
     half_made.call(5);
     fs::remove_file(half_made.session.join("state.json")).unwrap();
     user.configure("exclude = ['/work/secret/']");
-    user.run(&["export", "--signals", "logs", "--events", "compaction"]).ok().says("1 wire(s) not read");
-    user.configure("exclude = ['/work/secret/', '/work/later']");
-    user.export(&[]).assert_has(&[1, 3]);
+    user.run(&["export", "--signals", "logs", "--events", "compaction"]).exits(1).says("1 file(s) not read");
+    user.configure("exclude = ['/work/secret/', '/work/x/../later']");
+    user.run(&["export"]).exits(1);
+    user.sink.take().assert_has(&[1, 3]);
+    user.run(&["status"]).says("whether its directory is excluded");
     half_made.works_in("/work/open");
     assert_eq!(user.export(&[]).distinct_outputs(), [5]);
 }

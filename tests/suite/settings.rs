@@ -25,7 +25,7 @@ fn a_bad_setting_exits_2_and_is_named() {
         ("endpoint = 'http://[bad'", "`endpoint` in"),
         ("events = ['api_requests']", "`api_requests` is not one of api_request,"),
         ("since = 'last week'", "neither a date"),
-        ("exclude = ['/work/*']", "patterns are not supported"),
+        ("exclude = ['/work/*']", "patterns and variables are not supported"),
         ("[prices.kimi-k2.5]\ninput = 1", "with the quotes"),
         ("[prices.a]\ninput = -1\noutput = 1\ncache_read = 1", "negative"),
     ] {

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::support::*;
 
-/// The journal holds a refused catch-up of two fixtures, a held call, and counters that were sent.
+/// The journal holds a refused catch-up of several fixtures, a held call, and counters that were sent.
 #[test]
 fn format_1_opens_whole() {
     let user = User::new();
@@ -15,7 +15,7 @@ fn format_1_opens_whole() {
     let status = user.status();
     assert_eq!(
         [&status["calls"], &status["held_calls"], &status["signals"]["logs"]["refused"]],
-        [&json!(53), &json!(1), &json!(203)]
+        [&json!(49), &json!(1), &json!(154)]
     );
 
     let journal = kimi_otel::journal::Journal::visit(user.journal().parent().unwrap()).unwrap();

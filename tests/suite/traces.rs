@@ -128,3 +128,16 @@ fn a_chat_ends_before_its_tools_and_a_wait_for_a_person_shows() {
         .collect();
     assert_eq!(waits, [false, true]);
 }
+
+#[test]
+fn a_turn_that_goes_on_after_its_release_keeps_its_subagents_and_its_time() {
+    let user = User::with_case("c-subagent-resumed");
+    let main = user.files("main/wire.jsonl").remove(0);
+    let text = fs::read_to_string(&main).unwrap();
+    write(&main, &text[..text.find(r#""type":"tool.call""#).unwrap()]);
+    fs::remove_file(&user.files("agent-0/wire.jsonl")[0]).unwrap();
+    user.run(&["export", "--final", "--signals", "traces"]).ok();
+    let sent = user.having("fixtures/cases/c-subagent-resumed/home").export(&ALL_SIGNALS);
+    assert_eq!(delegations(&sent), ["mock-0001-tool0", "mock-0005-tool0"]);
+    assert_eq!(sent.total("active_time.total", &[]), 0.79);
+}

@@ -80,7 +80,7 @@ impl Client {
         if *compression == Compression::Gzip {
             request = request.header(encoding_header, "gzip");
         }
-        let quote = |words: &str| credentials::redact(words, headers);
+        let quote = |words: &str| credentials::redact(words, headers, &self.destination.url);
         match exchange(request.body(body)).await {
             Ok(answer) if *protocol == Protocol::Grpc => grpc::judge(&answer, *signal, &quote),
             Ok(answer) => super::http::judge(&answer, *signal, &quote),
@@ -91,9 +91,7 @@ impl Client {
     fn encode(&self, mut body: Vec<u8>) -> io::Result<Vec<u8>> {
         let Destination { signal, protocol, compression, .. } = self.destination;
         if protocol == Protocol::HttpJson {
-            let mut json = Vec::with_capacity(3 * body.len());
-            to_json(signal, &body, &mut json)?;
-            body = json;
+            body = to_json(signal, &body)?;
         }
         if compression == Compression::Gzip {
             let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());

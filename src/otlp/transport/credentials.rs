@@ -95,8 +95,8 @@ async fn run(script: &str) -> Result<BTreeMap<String, String>, String> {
 }
 
 /// A server's words, fit to show and store. Some servers quote the credentials that they refuse.
-pub fn redact(words: &str, headers: &HeaderMap) -> String {
-    let values = headers.values().filter_map(|value| value.to_str().ok());
+pub fn redact(words: &str, headers: &HeaderMap, url: &url::Url) -> String {
+    let values = headers.values().filter_map(|value| value.to_str().ok()).chain(url.query());
     let secrets = values.filter_map(|value| value.rsplit(' ').next()).filter(|secret| secret.len() > 3);
     let hidden = secrets.fold(words.to_owned(), |words, secret| words.replace(secret, "(hidden)"));
     crate::name::printable(&hidden.split_whitespace().collect::<Vec<_>>().join(" ")).take(400).collect()

@@ -27,8 +27,8 @@ pub trait Transport: Send + std::fmt::Display {
         1 << 20
     }
 
-    /// Whether the bridge's own health is of use at the other end.
-    fn is_monitored(&self) -> bool {
+    /// False for a local reader, which has no use for our health and may take its time.
+    fn is_endpoint(&self) -> bool {
         true
     }
 }

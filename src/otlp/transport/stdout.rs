@@ -1,6 +1,6 @@
 //! Prints each request as a line of OTLP/JSON, which the Collector's `otlpjsonfile` receiver reads.
 
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Write};
 
 use super::{Reply, Transport};
 use crate::journal::Fate;
@@ -11,11 +11,11 @@ pub struct Stdout(pub Signal);
 
 impl Transport for Stdout {
     fn send(&mut self, request: Vec<u8>) -> Reply {
-        let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
-        match to_json(self.0, &request, &mut out)
-            .and_then(|()| out.write_all(b"\n"))
-            .and_then(|()| out.flush())
-        {
+        let print = |json: Vec<u8>| {
+            let mut out = io::stdout().lock();
+            out.write_all(&json).and_then(|()| writeln!(out))
+        };
+        match to_json(self.0, &request).and_then(print) {
             // A reader such as `head` has had all that it wants.
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
                 Reply::blocked(format!("cannot write: {error}"), Fate::MayHaveArrived)
@@ -28,7 +28,7 @@ impl Transport for Stdout {
         256 << 10
     }
 
-    fn is_monitored(&self) -> bool {
+    fn is_endpoint(&self) -> bool {
         false
     }
 }

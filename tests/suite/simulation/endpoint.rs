@@ -15,7 +15,7 @@ pub struct Crash;
 
 pub struct Backend {
     pub received: Received,
-    pub is_healthy: bool,
+    pub is_recovering: bool,
     pub random: Rng,
 }
 
@@ -27,7 +27,9 @@ impl Transport for Endpoint {
         let unavailable =
             |fate| Reply::Unavailable { reason: String::new(), fate, overloaded: true, retry_after: None };
         let blocked = |fate| Reply::Blocked { reason: String::new(), fate, obstacle: Obstacle::Other };
-        let roll = if backend.is_healthy { u8::MAX } else { backend.random.u8(..20) };
+        let roll = Some(backend.random.u8(..20))
+            .filter(|&roll| roll < 4 || !backend.is_recovering)
+            .unwrap_or(u8::MAX);
         let (is_stored, reply) = match roll {
             0 => (false, Some(unavailable(Fate::NeverArrived))),
             1 => (false, Some(unavailable(Fate::MayHaveArrived))),

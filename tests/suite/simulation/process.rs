@@ -59,7 +59,7 @@ impl Process {
         settings.temporality = if random.u8(..4) == 0 { Temporality::Delta } else { Temporality::Cumulative };
         let backend = Arc::new(Mutex::new(Backend {
             received: Received::default(),
-            is_healthy: false,
+            is_recovering: false,
             random: random.fork(),
         }));
         let mut process = Self { state: dir.join("state"), settings, backend, parts: None, random };
@@ -129,7 +129,7 @@ impl Process {
     pub fn deliver(&mut self, now: Millis) {
         for _ in 0..self.random.u8(1..6) {
             let which = self.random.usize(..3);
-            self.survive(now, |parts| drop(parts.couriers[which].step(now).unwrap()));
+            self.survive(now, |parts| _ = parts.couriers[which].step(now).unwrap());
         }
     }
 
@@ -138,15 +138,15 @@ impl Process {
         self.parts().journal.lock().requeue(&selection, everything).unwrap();
     }
 
-    /// `resend`, then `export --final`, to a healthy endpoint.
+    /// `resend`, then `export --final`, to an endpoint with passing faults only.
     pub fn finish(mut self, now: Millis) -> Received {
-        self.backend.lock().unwrap().is_healthy = true;
+        self.backend.lock().unwrap().is_recovering = true;
         self.resend(false);
         self.catch_up(now);
         self.parts().ingest.release_all(now).unwrap();
         for courier in &mut self.parts().couriers {
             courier.hurry();
-            while courier.step(now).unwrap() == Step::Progressed {}
+            while !matches!(courier.step(now).unwrap(), Step::Idle(_)) {}
         }
         let status = self.parts().journal.lock().status().unwrap();
         assert!(

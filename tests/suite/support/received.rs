@@ -70,6 +70,7 @@ impl Received {
     }
 
     pub fn add_json(&mut self, body: &[u8]) {
+        assert!(memchr::memmem::find(body, b":null").is_none(), "the Collector refuses a null");
         match body[br#"{"resource"#.len()] {
             b'L' => self.add_logs(serde_json::from_slice(body).unwrap()),
             b'M' => self.add_metrics(serde_json::from_slice(body).unwrap()),
