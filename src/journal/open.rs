@@ -120,6 +120,9 @@ fn connect(dir: &Path) -> Result<Connection, Fault> {
         (APPLICATION_ID, newer) if newer > FORMAT => return Err(Fault::Newer(newer)),
         _ => return Err(Fault::Corrupt(format!("{FILE} is empty or not ours"))),
     }
-    connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 8388608;")?;
+    // Each checkpoint costs three syncs, so a catch-up should need few.
+    connection.execute_batch(
+        "PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 10000; PRAGMA journal_size_limit = 0;",
+    )?;
     Ok(connection)
 }

@@ -12,10 +12,17 @@ pub enum Entry {
     /// A step's parts and tool calls.
     Reply(Vec<At>),
     /// With the call that it answers.
-    Result(At, Option<At>),
+    Result(At, Option<Announced>),
     Summary(At),
     /// Something was sent here that the wire does not hold.
     Gap(Gap),
+}
+
+/// A tool call. They sort in the model's order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Announced {
+    pub index: Option<u64>,
+    pub at: At,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,7 +81,7 @@ pub struct History {
     /// The current step's entry, once it has one.
     reply: Option<usize>,
     /// The calls that await a result, by their uuid.
-    open_calls: Vec<(String, At)>,
+    open_calls: Vec<(String, Announced)>,
     /// Providers want results right after their calls, so messages wait for them.
     deferred: Vec<Entry>,
 }
@@ -102,9 +109,9 @@ impl History {
         }
     }
 
-    pub fn tool_call(&mut self, at: At, uuid: String) {
-        self.reply_part(at);
-        self.open_calls.push((uuid, at));
+    pub fn tool_call(&mut self, call: Announced, uuid: String) {
+        self.reply_part(call.at);
+        self.open_calls.push((uuid, call));
     }
 
     pub fn tool_result(&mut self, at: At, call_uuid: &str) {
@@ -113,7 +120,11 @@ impl History {
             .iter()
             .position(|(uuid, _)| uuid == call_uuid)
             .map(|open| self.open_calls.remove(open).1);
-        self.entries.push(Entry::Result(at, call));
+        // Results are written as they come, and sent in the order of their calls.
+        let is_later =
+            |entry: &&Entry| matches!(entry, Entry::Result(_, other) if call.is_some() && *other > call);
+        let later = self.entries.iter().rev().take_while(is_later).count();
+        self.entries.insert(self.entries.len() - later, Entry::Result(at, call));
         if self.open_calls.is_empty() {
             self.entries.append(&mut self.deferred);
         }

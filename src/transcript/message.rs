@@ -61,7 +61,7 @@ impl Message {
             Entry::Reply(parts) => Self::reply(parts, source),
             Entry::Result(at, call) => Self::result(
                 &source.record(*at)["event"],
-                call.map(|call| text(&source.record(call)["event"]["name"])),
+                call.map(|call| text(&source.record(call.at)["event"]["name"])),
             ),
             Entry::Summary(at) => {
                 let record = source.record(*at);

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::exchange::{Exchange, Sent};
-use super::history::{Appended, Entry, History};
+use super::history::{Announced, Appended, Entry, History};
 use super::source::{At, Source};
 use crate::event::{Event, Print};
 use crate::price::Prices;
@@ -131,6 +131,7 @@ struct Head {
 struct EventHead {
     uuid: Option<String>,
     parent_uuid: String,
+    call_index: Option<u64>,
 }
 
 impl Head {
@@ -179,7 +180,10 @@ impl Replay {
             }
             Kind::ToolCall => {
                 self.step.reply.push(at);
-                self.history.tool_call(at, head.event.uuid.unwrap_or_default());
+                self.history.tool_call(
+                    Announced { index: head.event.call_index, at },
+                    head.event.uuid.unwrap_or_default(),
+                );
             }
             Kind::ToolResult => self.history.tool_result(at, &head.event.parent_uuid),
             Kind::Undo => self.rewrite(|replay| replay.history.undo(head.count, replay.is_current_engine)),

@@ -6,7 +6,7 @@ use std::io::{Read, Seek, SeekFrom};
 
 use serde_json::Value;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct At {
     pub offset: u64,
     pub length: u64,

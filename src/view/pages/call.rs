@@ -103,7 +103,7 @@ fn changes(exchange: &Exchange) -> Markup {
         p {
             a href={ (call_url(&exchange.origin.session, previous.event.uid())) "#changes" } accesskey="p" { "The previous call" }
             " was " (gap) " earlier. "
-            @if changes.only_appends() { "Its request is the start of this one, so a cache miss is the provider's: its cache may have expired." }
+            @if changes.only_appends() { "As far as the wire shows, this request only adds to it, so any cache miss is the provider's." }
             @else { strong { "The start of the request changed, so the cache ends at the first difference." } }
         }
         @for (name, old, new) in &changes.parameters { p { "The " (name) " went from " code { (old) } " to " code { (new) } "." } }
