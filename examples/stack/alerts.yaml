@@ -1,0 +1,30 @@
+groups:
+  - name: kimi-otel
+    rules:
+      - alert: KimiOtelSilent
+        # Laptops sleep, so this allows for a long weekend. Shorten it for servers.
+        expr: present_over_time(kimi_otel_wires[10d]) unless present_over_time(kimi_otel_wires[4d])
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.host_name }} has sent nothing for four days. Run `kimi-otel doctor` there."
+      - alert: KimiOtelStuck
+        expr: min_over_time(kimi_otel_queued{signal!="metrics"}[30m]) > 0
+        for: 30m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.host_name }} cannot deliver its {{ $labels.signal }}. `kimi-otel status` says why."
+      - alert: KimiOtelRefused
+        expr: kimi_otel_refused > 0
+        labels: { severity: warning }
+        annotations:
+          summary: "The backend refused {{ $value }} {{ $labels.signal }} from {{ $labels.host_name }}. Fix the cause, then `kimi-otel resend`."
+      - alert: KimiOtelFormatChanged
+        expr: delta(kimi_otel_unread_steps[1h]) > 2
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.host_name }} has calls that kimi-otel cannot read, so totals are too low. Upgrade it."
+      - alert: KimiOtelUnpriced
+        expr: delta(kimi_otel_unpriced_calls[1h]) > 0
+        labels: { severity: info }
+        annotations:
+          summary: "{{ $labels.host_name }} uses a model with no price. `kimi-otel doctor` names it."

@@ -1,0 +1,5 @@
+apiVersion: 1
+providers:
+  - name: kimi-otel
+    type: file
+    options: { path: /etc/grafana/dashboards }
