@@ -65,7 +65,8 @@ class Bench:
         subprocess.run([*make, *SHAPES[shape].split()], check=True)
         # Otherwise our syncs would wait for the store to reach the disk.
         os.sync()
-        self.models = json.loads((self.store / "expected.json").read_text())["models"]
+        self.expected = json.loads((self.store / "expected.json").read_text())
+        self.models = self.expected["models"]
         self.truth = Counter({key: sum(model[key] for model in self.models.values()) for key in ("calls", "output")})
         self.wires = sorted(self.store.glob("sessions/*/*/agents/*/wire.jsonl"))
         size = sum(wire.stat().st_size for wire in self.wires) / 1e6
@@ -76,16 +77,13 @@ class Bench:
         for folder in (self.user, self.state) if fresh else (self.user,):
             shutil.rmtree(folder, ignore_errors=True)
         self.user.mkdir()
-        peak, output = self.scratch / "peak", self.scratch / "output"
+        peak, output, errors = (self.scratch / name for name in ("peak", "output", "errors"))
         env = {"HOME": str(self.user), "PATH": os.environ["PATH"], **variables}
-        with output.open("wb") as out:
+        with output.open("wb") as out, errors.open("wb") as err:
             began = time.perf_counter()
-            subprocess.run(
-                ["time", "-f%M", "-o", peak, *command], env=env, stdout=out, stderr=subprocess.DEVNULL, check=True
-            )
+            subprocess.run(["time", "-f%M", "-o", peak, *command], env=env, stdout=out, stderr=err, check=True)
             seconds = time.perf_counter() - began
-        with output.open("rb") as printed:
-            return Cost(seconds, int(peak.read_text()) / 1024), printed.read(1 << 20)
+        return Cost(seconds, int(peak.read_text()) / 1024), output.read_bytes() or errors.read_bytes()
 
     def row(self, name: str, measure: Callable[[], Cost], **peers: Cost) -> Cost:
         measure()
@@ -98,21 +96,30 @@ class Bench:
     def ours(self, *arguments: str) -> Command:
         return [BRIDGE, *arguments, "--home", self.store, "--state-dir", self.state]
 
+    def timed(
+        self, command: Command, is_right: Callable[[bytes], bool], fresh: bool = True, **variables: str
+    ) -> Callable[[], Cost]:
+        require(is_right(self.once(command, fresh, **variables)[1]), " ".join(map(str, command)))
+        return lambda: self.once(command, fresh, **variables)[0]
+
     def export(self, *flags: str, **variables: str) -> Callable[[], Cost]:
         command = self.ours("export", "--endpoint", self.sink.grpc if "grpc" in flags else self.sink.http, *flags)
         got: Counter[str] = Counter()
-        self.sink.listener = lambda body: tally(body, got)
+        self.sink.listener = lambda path, body: tally(path, body, got)
         self.once(command, True, **variables)
         self.sink.listener = None
-        require(got == self.truth, f"export {flags} sent {got}")
+        signals = flags[flags.index("--signals") + 1] if "--signals" in flags else "logs,metrics"
+        calls = self.truth["calls"]
+        want = self.truth + Counter(counted=calls * ("metrics" in signals), chats=calls * ("traces" in signals))
+        require(got == want, f"export {flags} sent {got}")
         return lambda: self.once(command, True, **variables)[0]
 
     def filelog(self) -> Cost:
         """From its start until the sink has 99% of the calls: it never exits, and it loses some of a fork's."""
         seen, done = Counter[str](), threading.Event()
 
-        def count(body: bytes) -> None:
-            seen["calls"] += body.count(b'{"type":"usage.record"')
+        def count(_: str, body: bytes) -> None:
+            seen["calls"] += body.count(b"usageScope")
             if seen["calls"] >= 0.99 * self.truth["calls"]:
                 done.set()
 
@@ -125,37 +132,47 @@ class Bench:
         self.sink.listener = None
         return cost
 
-    def headline(self) -> None:
-        def timed(command: Command, fresh: bool = True, **variables: str) -> Callable[[], Cost]:
-            return lambda: self.once(command, fresh, **variables)[0]
-
+    def headline(self) -> dict[str, Cost]:
         listing, store = self.scratch / "wires", str(self.store)
         listing.write_text("\0".join(map(str, self.wires)))
         batch = str(len(self.wires) // 8 + 1)
-        floor = self.row("`wc -l` on both cores", timed(["xargs", "-0a", listing, "-P2", "-n", batch, "wc", "-l"]))
-        ccusage = self.row("ccusage", timed([CCUSAGE, "kimi", "daily", "--json", "--offline"], KIMI_DATA_DIR=store))
+        wc = self.timed(["xargs", "-0a", listing, "-P2", "-n", batch, "wc", "-l"], lambda out: b"wire.jsonl" in out)
+        floor = self.row("`wc -l` on both cores", wc)
+        # The peers need not be exact, but must have read the store.
+        enough, calls = 0.95 * self.truth["output"], self.truth["calls"]
+        daily: Command = [CCUSAGE, "kimi", "daily", "--json", "--offline"]
+        peer = self.timed(daily, lambda out: json.loads(out)["totals"]["outputTokens"] > enough, KIMI_DATA_DIR=store)
+        ccusage = self.row("ccusage", peer)
         models: Command = [TOKSCALE, "models", "--json", "--client", "kimi", "--no-spinner"]
-        tokscale = self.row("tokscale", timed(models, KIMI_CODE_HOME=store, TOKSCALE_PRICING_CACHE_ONLY="1"))
+        variables = {"KIMI_CODE_HOME": store, "TOKSCALE_PRICING_CACHE_ONLY": "1"}
+        peer = self.timed(models, lambda out: json.loads(out)["totalOutput"] > enough, True, **variables)
+        tokscale = self.row("tokscale", peer)
         filelog = self.row("Collector `filelog`", self.filelog)
 
-        report = self.ours("report", "--by", "model", "--json")
-        rows = json.loads(self.once(report)[1])["rows"]
-        want = {name: (model["calls"], model["output"]) for name, model in self.models.items()}
-        require({row["model"]: (row["calls"], row["output_tokens"]) for row in rows} == want, "report")
-        self.row("`report --by model`", timed(report), ccusage=ccusage)
+        def is_right(out: bytes) -> bool:
+            got = {row["model"]: (row["calls"], row["output_tokens"]) for row in json.loads(out)["rows"]}
+            return got == {name: (model["calls"], model["output"]) for name, model in self.models.items()}
+
+        report = self.timed(self.ours("report", "--by", "model", "--json"), is_right)
+        costs = {"report": self.row("`report --by model`", report, ccusage=ccusage)}
         calls_only = self.export("--signals", "logs", "--events", "api_request")
-        self.row("First `export`, calls only", calls_only, filelog=filelog, ccusage=ccusage)
-        self.row("First `export`, all events and metrics", self.export(), tokscale=tokscale)
-        self.row("`export`, nothing new", timed(self.ours("export", "--endpoint", self.sink.http), False), wc=floor)
-        self.row("`status`", timed(self.ours("status"), False))
+        costs["calls only"] = self.row("First `export`, calls only", calls_only, filelog=filelog, ccusage=ccusage)
+        costs["all events"] = self.row("First `export`, all events and metrics", self.export(), tokscale=tokscale)
+        again = self.timed(self.ours("export", "--endpoint", self.sink.http), lambda out: b"sent 0 log" in out, False)
+        self.row("`export`, nothing new", again, wc=floor)
+        status = self.timed(self.ours("status", "--json"), lambda out: json.loads(out)["calls"] == calls, False)
+        self.row("`status`", status)
+        return costs
 
     def variations(self) -> None:
-        self.row("`report --by tool`", lambda: self.once(self.ours("report", "--by", "tool"))[0])
+        by_tool, tool_calls = self.ours("report", "--by", "tool", "--json"), self.expected["tool_calls"]
+        self.row("`report --by tool`", self.timed(by_tool, lambda o: json.loads(o)["totals"]["calls"] == tool_calls))
         self.row("First `export`, with traces", self.export("--signals", "logs,metrics,traces"))
         self.row("First `export`, gRPC", self.export("--protocol", "grpc"))
         self.row("First `export`, JSON", self.export("--protocol", "http/json"))
         self.row("First `export`, gzip", self.export(OTEL_EXPORTER_OTLP_COMPRESSION="gzip"))
-        self.row("`export --stdout`", lambda: self.once(self.ours("export", "--stdout"))[0])
+        stdout, body = self.ours("export", "--stdout"), b'"stringValue":"kimi_code.api_request"'
+        self.row("`export --stdout`", self.timed(stdout, lambda out: out.count(body) == self.truth["calls"]))
         distant = self.export()
         self.sink.delay = 0.05
         self.row("First `export`, endpoint 50 ms away", distant)
@@ -184,7 +201,8 @@ class Bench:
                 page("its last call", f"{call}?")
             finally:
                 server.terminate()
-        self.row("`show` of that call", lambda: self.once(self.ours("show", call.split("/")[-1]))[0])
+        uid = call.split("/")[-1]
+        self.row("`show` of that call", self.timed(self.ours("show", uid), lambda out: json.loads(out)["uid"] == uid))
 
     @contextmanager
     def following(self) -> Iterator[subprocess.Popen[bytes]]:
@@ -195,13 +213,13 @@ class Bench:
             time.sleep(3)
             yield process
 
-    def idle(self, seconds: int = 340) -> None:
-        """Long enough for two scans of all wires."""
+    def idle(self, seconds: int = 170) -> None:
+        """Long enough for one scan of all wires."""
 
         def used() -> tuple[float, int]:
-            threads = Path(f"/proc/{process.pid}/task").glob("*/schedstat")
+            ticks = Path(f"/proc/{process.pid}/stat").read_text().split()[13:15]
             written = re.findall(r"\nwrite_bytes: (\d+)", Path(f"/proc/{process.pid}/io").read_text())[0]
-            return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9, int(written)
+            return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK"), int(written)
 
         with self.following() as process:
             cpu_before, written_before = used()
@@ -214,7 +232,7 @@ class Bench:
         """Appends to the store, so it comes last."""
         arrived, delays = threading.Event(), []
         with self.following() as process, max(self.wires, key=lambda wire: wire.stat().st_size).open("a") as wire:
-            self.sink.listener = lambda body: arrived.set() if b"api_request" in body else None
+            self.sink.listener = lambda _, body: arrived.set() if b"api_request" in body else None
             for number in range(calls):
                 usage, now = {"inputOther": 1, "output": number}, time.time_ns() // 10**6
                 step, loop = {"uuid": f"step-{number}", "usage": usage, "model": "k3"}, "context.append_loop_event"
@@ -225,8 +243,8 @@ class Bench:
                 ):
                     time.sleep(0.01)
                     arrived.clear()
+                    began = time.perf_counter()
                     print(json.dumps({**record, "time": now}, separators=(",", ":")), file=wire, flush=True)
-                began = time.perf_counter()
                 require(arrived.wait(10), "a followed call never arrived")
                 delays.append(1000 * (time.perf_counter() - began))
             self.sink.listener = None
@@ -241,11 +259,11 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true")
     parser.add_argument("--shape", action="append", choices=SHAPES)
     args = parser.parse_args()
-    sink = Sink()
+    sink, costs = Sink(), {}
     for shape in args.shape or (["small", "default"] if args.quick else SHAPES):
         with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
             bench = Bench(Path(scratch), sink, shape, args.seed)
-            bench.headline()
+            costs[shape] = bench.headline()
             if shape == "default":
                 bench.variations()
             if shape in ("default", "one wire"):
@@ -253,6 +271,9 @@ def main() -> None:
             if shape == "10 times" and not args.quick:
                 bench.idle()
             bench.latency()
+    if {"default", "10 times"} <= costs.keys():
+        for work, cost in costs["10 times"].items():
+            print(f"\n{work}: {cost.seconds / costs['default'][work].seconds:.1f} times as long at 10 times the size")
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ receivers:
       - type: filter
         expr: 'not (body startsWith "{\"type\":\"usage.record\"")'
       - type: json_parser
+        parse_to: body
 processors:
   batch:
     send_batch_size: 2000

@@ -14,19 +14,20 @@ from typing import Any
 import grpc
 from google.protobuf import json_format
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
+from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 
 
 class Sink:
     def __init__(self) -> None:
         self.delay = 0.0
-        # Called with each logs request, as protobuf or JSON.
-        self.listener: Callable[[bytes], None] | None = None
+        # Called with each request's path and its body, as protobuf or JSON.
+        self.listener: Callable[[str, bytes], None] | None = None
         self.http = f"http://127.0.0.1:{self._serve_http()}"
         self.grpc = f"http://127.0.0.1:{self._serve_grpc()}"
 
     def _receive(self, path: str, body: bytes) -> None:
-        if self.listener and "logs" in path:
-            self.listener(gzip.decompress(body) if body.startswith(b"\x1f\x8b") else body)
+        if self.listener:
+            self.listener(path, gzip.decompress(body) if body.startswith(b"\x1f\x8b") else body)
         time.sleep(self.delay)
 
     def _serve_http(self) -> int:
@@ -61,15 +62,20 @@ class Sink:
         return port
 
 
-def tally(body: bytes, totals: Counter[str]) -> None:
-    """Adds a logs request's calls and output tokens to `totals`."""
-    request = ExportLogsServiceRequest()
-    if body.startswith(b"{"):
-        json_format.Parse(body, request)
-    else:
-        request.ParseFromString(body)
-    for group in request.resource_logs:
-        for record in (record for scope in group.scope_logs for record in scope.log_records):
+def tally(path: str, body: bytes, totals: Counter[str]) -> None:
+    """Adds up a request's calls as records, counters or spans. History gives each series one point."""
+
+    def decode(request: Any) -> Any:
+        return json_format.Parse(body, request) if body.startswith(b"{") else request.FromString(body)
+
+    if "logs" in path:
+        for record in decode(ExportLogsServiceRequest()).resource_logs[0].scope_logs[0].log_records:
             if record.body.string_value == "kimi_code.api_request":
                 totals["calls"] += 1
                 totals["output"] += next(a.value.int_value for a in record.attributes if a.key == "output_tokens")
+    elif "metrics" in path:
+        for metric in decode(ExportMetricsServiceRequest()).resource_metrics[0].scope_metrics[0].metrics:
+            if metric.name == "kimi_code.api_request.count":
+                totals["counted"] += int(sum(point.as_double for point in metric.sum.data_points))
+    else:
+        totals["chats"] += body.count(b"gen_ai.usage.input_tokens")

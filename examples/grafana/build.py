@@ -9,7 +9,10 @@ from pathlib import Path
 from panels import TEMPO, Json, dashboard, graph, link, logql, override, panel, promql, row, stat, table
 
 VIEWER = "http://127.0.0.1:4380/session/${__data.fields.session_id}"
-THIS_SESSION = "/d/kimi-code?${__url_time_range}&var-session=${__data.fields.session_id}"
+THIS_SESSION = (
+    "/d/kimi-code?${__url_time_range}&${prometheus:queryparam}&${loki:queryparam}&${tempo:queryparam}"
+    "&var-session=${__data.fields.session_id}"
+)
 INPUTS = ("input_tokens", "cache_read_tokens", "cache_creation_tokens")
 
 

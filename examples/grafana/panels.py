@@ -37,7 +37,11 @@ def panel(kind: str, title: str, width: int, height: int, queries: tuple[Json, .
 def stat(title: str, *queries: Json, unit: str = "short", width: int = 4) -> Json:
     text = "value_and_name" if len(queries) > 1 else "value"
     options = {"reduceOptions": {"calcs": ["lastNotNull"]}, "graphMode": "none", "textMode": text}
-    return panel("stat", title, width, 4, queries, unit, options)
+    made = panel("stat", title, width, 4, queries, unit, options)
+    # Grafana drops the legend of an instant Loki query.
+    for target in made["targets"] if len(queries) > 1 else []:
+        override(made, target["refId"], "displayName", target["legendFormat"], by="byFrameRefID")
+    return made
 
 
 def graph(title: str, *queries: Json, unit: str = "short", width: int = 12) -> Json:
@@ -68,8 +72,8 @@ def table(
     return made
 
 
-def override(made: Json, field: str, key: str, value: object) -> None:
-    rule = {"matcher": {"id": "byName", "options": field}, "properties": [{"id": key, "value": value}]}
+def override(made: Json, field: str, key: str, value: object, by: str = "byName") -> None:
+    rule = {"matcher": {"id": by, "options": field}, "properties": [{"id": key, "value": value}]}
     made["fieldConfig"]["overrides"].append(rule)
 
 

@@ -45,7 +45,7 @@ services:
     image: grafana/grafana:13.2.3
     environment:
       GF_AUTH_ANONYMOUS_ENABLED: "true"
-      # Explore, which the dashboards link to, is closed to viewers.
+      # A trace opens in Explore, which is closed to viewers.
       GF_AUTH_ANONYMOUS_ORG_ROLE: Editor
       GF_ANALYTICS_REPORTING_ENABLED: "false"
       GF_ANALYTICS_CHECK_FOR_UPDATES: "false"

@@ -8,6 +8,10 @@ distributor:
       protocols:
         http:
           endpoint: 0.0.0.0:4318
+query_frontend:
+  search:
+    # The default of a week would fail on a dashboard's longer ranges.
+    max_duration: 9600h
 storage:
   trace:
     backend: local

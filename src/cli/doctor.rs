@@ -164,9 +164,12 @@ impl Checks {
                         if to.credentials.is_empty() { "no credentials" } else { "credentials accepted" };
                     self.add(Level::Ok, format!("{signal}: {to} ({}, {tls}, {credentials})", to.protocol));
                 }
-                Ok((Acceptance::NoPipeline(reason) | Acceptance::Failed(reason), to)) => {
-                    self.add(Level::Problem, format!("{signal}: {to}: {reason}"))
-                }
+                Ok((
+                    Acceptance::NoPipeline(reason)
+                    | Acceptance::Unreachable(reason)
+                    | Acceptance::Refused(reason),
+                    to,
+                )) => self.add(Level::Problem, format!("{signal}: {to}: {reason}")),
                 Err(error) => self.add(Level::Problem, format!("{signal}: {error}")),
             }
         }

@@ -47,6 +47,11 @@ fn dispatch(Cli { command, places }: &Cli) -> Result<ExitCode> {
         Command::Status { json } => status::status(&plain()?, *json),
         Command::Init(options) => init::init(places, options, &environment),
         Command::Doctor(sending) => doctor::doctor(load(sending)),
+        Command::Service { .. } if !places.homes.is_empty() => Err(bad_usage(
+            "--home",
+            "a service reads its homes from the configuration; give them to `kimi-otel init`",
+        )
+        .into()),
         Command::Service { action } => service::service(&plain()?, *action),
         Command::View(options) => show::view(&plain()?, options),
         Command::Show(options) => show::show(&plain()?, options),

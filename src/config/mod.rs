@@ -94,6 +94,10 @@ impl Config {
         dirs.map(|dirs| dirs.config.join(APP).join("config.toml"))
     }
 
+    pub fn is_set(&self, key: &str) -> bool {
+        self.get(key).is_some()
+    }
+
     fn get(&self, key: &str) -> Option<&Entry> {
         self.layers.iter().find_map(|layer| layer.get(key))
     }

@@ -3,29 +3,27 @@
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
+use tempfile::NamedTempFile;
 use toml_edit::{DocumentMut, Item, TableLike};
 
 use crate::config::{ConfigError, Layer};
 use crate::{platform, text};
 
-/// These belong to one endpoint, and must not follow the file to another.
-const DESTINATION_KEYS: [&str; 15] = [
+pub const CREDENTIAL_KEYS: [&str; 4] = ["headers", "headers_command", "token_file", "kikimimi_config"];
+/// These belong to one endpoint too, and must not follow the file to another.
+const CONNECTION_KEYS: [&str; 9] = [
     "endpoint",
     "protocol",
     "compression",
     "timeout",
-    "headers",
-    "headers_command",
-    "token_file",
-    "kikimimi_config",
     "ca_file",
     "client_certificate",
     "client_key",
     "insecure",
-    "logs",
-    "metrics",
-    "traces",
+    "signals",
 ];
+
+const TOKEN_FILE: &str = "token";
 
 const HEADER: &str = "\
 # kimi-otel's settings. `kimi-otel doctor` shows them all, with their sources.
@@ -58,6 +56,8 @@ pub struct ConfigFile {
     pub path: PathBuf,
     document: DocumentMut,
     is_new: bool,
+    /// In a file of its own until `save`, since a running service reads the old one.
+    token: Option<NamedTempFile>,
 }
 
 impl ConfigFile {
@@ -71,7 +71,7 @@ impl ConfigFile {
         let document = text
             .parse()
             .map_err(|_| ConfigError::Unreadable(path.to_owned(), io::Error::other("it is not TOML")))?;
-        Ok(Self { path: path.to_owned(), document, is_new: text.is_empty() })
+        Ok(Self { path: path.to_owned(), document, is_new: text.is_empty(), token: None })
     }
 
     pub fn layer(&self) -> Result<Layer, ConfigError> {
@@ -87,7 +87,7 @@ impl ConfigFile {
     }
 
     pub fn forget_destination(&mut self) {
-        DESTINATION_KEYS.iter().for_each(|key| self.remove(key));
+        CONNECTION_KEYS.iter().chain(&CREDENTIAL_KEYS).for_each(|key| self.remove(key));
     }
 
     /// `key` may name a signal's own setting, as `logs.endpoint` does.
@@ -110,25 +110,32 @@ impl ConfigFile {
         }
     }
 
-    pub fn save(&self) -> io::Result<()> {
-        write_private(&self.path, &format!("{}{}", if self.is_new { HEADER } else { "" }, self.document))
+    pub fn set_token(&mut self, token: &str) -> io::Result<()> {
+        let draft = draft_beside(&self.path, token)?;
+        self.set("token_file", &draft.path().to_string_lossy().as_ref().into());
+        self.token = Some(draft);
+        Ok(())
     }
 
-    /// Puts `token` in a file beside this one, and returns that file's path.
-    pub fn save_token(&self, token: &str) -> io::Result<PathBuf> {
-        let path = self.path.with_file_name("token");
-        write_private(&path, token).map(|()| path)
+    /// Replaces each file whole or not at all.
+    pub fn save(&mut self) -> io::Result<()> {
+        if let Some(draft) = self.token.take() {
+            draft.persist(self.path.with_file_name(TOKEN_FILE))?;
+            self.set("token_file", &TOKEN_FILE.into());
+        }
+        // A link, as dotfile managers make, stays a link.
+        let path = self.path.canonicalize().unwrap_or(self.path.clone());
+        let text = format!("{}{}", if self.is_new { HEADER } else { "" }, self.document);
+        draft_beside(&path, &text)?.persist(&path)?;
+        Ok(())
     }
 }
 
-/// Replaces the file whole or not at all, with one that only its owner can read.
-fn write_private(path: &Path, text: &str) -> io::Result<()> {
-    // A link, as dotfile managers make, stays a link.
-    let path = path.canonicalize().unwrap_or(path.to_owned());
+/// Only its owner can read it.
+fn draft_beside(path: &Path, text: &str) -> io::Result<NamedTempFile> {
     let dir = path.parent().unwrap_or(Path::new("."));
     platform::create_private_dir(dir)?;
-    let mut draft = tempfile::NamedTempFile::new_in(dir)?;
+    let mut draft = NamedTempFile::new_in(dir)?;
     draft.write_all(text.as_bytes())?;
-    draft.as_file().sync_all()?;
-    draft.persist(&path).map(drop).map_err(|error| error.error)
+    draft.as_file().sync_all().map(|()| draft)
 }

@@ -8,7 +8,7 @@ use toml::Value;
 use url::Url;
 
 use crate::config::{Environment, Layer, parse_endpoint, parse_pairs};
-use crate::otlp::transport::Destination;
+use crate::otlp::transport::{Destination, Secret};
 use crate::platform::{self, UserDirs};
 use crate::text;
 
@@ -16,6 +16,8 @@ use crate::text;
 #[derive(Clone, Debug, Default)]
 pub struct Offer {
     pub settings: BTreeMap<String, Value>,
+    /// What its server demands, where we know.
+    token: Option<Secret>,
 }
 
 impl Offer {
@@ -54,7 +56,8 @@ impl Offer {
             .get("KIKIMIMI_OTLP_PORT")
             .and_then(|port| port.parse().ok())
             .or(config["otlp_port"].as_u64());
-        let mut offer = Self::default();
+        let token = config["otlp_token"].as_str().map(|token| Secret(token.to_owned()));
+        let mut offer = Self { token, ..Self::default() };
         offer.set("endpoint", format!("http://127.0.0.1:{}", port.unwrap_or(4318)));
         offer.set("kikimimi_config", file.to_string_lossy().as_ref());
         // It discards metrics and traces, and cannot decompress.
@@ -92,6 +95,12 @@ impl Offer {
     pub fn endpoint(&self) -> Option<Url> {
         let (_, url) = self.settings.iter().find(|(key, _)| key.ends_with("endpoint"))?;
         parse_endpoint(url.as_str()?).ok()
+    }
+
+    /// Whether `other` leads to this server. Another program can have taken over its port.
+    pub fn is_behind(&self, other: &Self) -> bool {
+        let has = |token: &Secret| other.settings.values().any(|value| value.to_string().contains(&token.0));
+        self.is_same_server(other) && self.token.as_ref().is_none_or(has)
     }
 
     pub fn is_same_server(&self, other: &Self) -> bool {

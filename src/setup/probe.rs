@@ -9,7 +9,8 @@ use crate::otlp::transport::{Client, Destination, Obstacle, Reply, Transport};
 pub enum Acceptance {
     Accepted,
     NoPipeline(String),
-    Failed(String),
+    Unreachable(String),
+    Refused(String),
 }
 
 pub fn probe(destination: &Destination, runtime: &Handle) -> Acceptance {
@@ -21,9 +22,10 @@ pub fn probe(destination: &Destination, runtime: &Handle) -> Acceptance {
         Ok(Reply::Refused(reason)) if reason.contains("at least one valid stream") => Acceptance::Accepted,
         Ok(Reply::Blocked { reason, obstacle: Obstacle::NoPipeline, .. }) => Acceptance::NoPipeline(reason),
         Ok(Reply::Refused(reason)) => {
-            Acceptance::Failed(format!("{reason}; check the protocol and the compression"))
+            Acceptance::Refused(format!("{reason}; check the protocol and the compression"))
         }
-        Ok(reply) => Acceptance::Failed(reply.reason().to_owned()),
-        Err(error) => Acceptance::Failed(error.to_string()),
+        Ok(Reply::Unavailable { reason, .. }) => Acceptance::Unreachable(reason),
+        Ok(reply) => Acceptance::Refused(reply.reason().to_owned()),
+        Err(error) => Acceptance::Refused(error.to_string()),
     }
 }

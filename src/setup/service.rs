@@ -44,15 +44,21 @@ impl Service {
 
     /// Also restarts a service that is installed already.
     pub fn install(&self, config: Option<&Path>, state_dir: &Path) -> Result<(), ServiceError> {
-        if self.file.exists() {
+        let is_new = !self.file.exists();
+        if !is_new {
             self.stop();
         }
         self.write_definition(config, state_dir)
             .map_err(|error| ServiceError::File(self.file.clone(), error))?;
-        self.manager
+        let started = self
+            .manager
             .start(&self.file.to_string_lossy())
             .iter()
-            .try_for_each(|command| call(command).map(drop))
+            .try_for_each(|command| call(command).map(drop));
+        if started.is_err() && is_new {
+            self.uninstall()?;
+        }
+        started
     }
 
     fn write_definition(&self, config: Option<&Path>, state_dir: &Path) -> io::Result<()> {

@@ -1,6 +1,7 @@
 //! How a request differs from the agent's previous one. A provider's cache holds a prefix, so the
 //! first difference explains a miss.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use imara_diff::{Algorithm, Diff, InternedInput};
@@ -16,10 +17,10 @@ pub enum DiffLine {
 #[derive(Debug)]
 pub struct Changes {
     pub system_prompt: Vec<DiffLine>,
-    /// Each changed tool's name, with `added`, `removed` or `redefined`.
+    /// Each changed tool's name, with `added`, `removed`, `redefined` or `moved`.
     pub tools: Vec<(String, &'static str)>,
     /// Each parameter's name, with its old and new value.
-    pub parameters: Vec<(&'static str, String, String)>,
+    pub parameters: Vec<(String, String, String)>,
     /// Of the previous request's messages; those before them are the same in both.
     pub removed: Range<usize>,
     /// Of this request's messages.
@@ -32,17 +33,14 @@ impl Changes {
         let [old_prompt, new_prompt] =
             [before, after].map(|side| side.system_prompt().value.unwrap_or_default());
         let [old_tools, new_tools] = [before, after].map(|side| side.tools().value.unwrap_or_default());
-        let [old, new] = [before, after].map(|side| {
-            let call = side.event.call();
-            [call.map(|call| &call.model), call.and_then(|call| call.effort.as_ref())]
-                .map(|name| name.map_or("-".to_owned(), ToString::to_string))
-        });
-        let parameters =
-            ["model", "effort"].into_iter().zip(old).zip(new).map(|((name, old), new)| (name, old, new));
+        let [old, new] = [before, after].map(settings);
+        let differs = |(name, new): (String, String)| {
+            old.get(&name).filter(|old| **old != new).map(|old| (name, old.clone(), new))
+        };
         Self {
             system_prompt: changed_lines(&old_prompt, &new_prompt),
             tools: changed_tools(&old_tools, &new_tools),
-            parameters: parameters.filter(|(_, old, new)| old != new).collect(),
+            parameters: new.into_iter().filter_map(differs).collect(),
             removed: shared..before.message_count(),
             added: shared..after.message_count(),
         }
@@ -55,6 +53,14 @@ impl Changes {
             && self.parameters.is_empty()
             && self.removed.is_empty()
     }
+}
+
+/// Without the room for output, which shrinks with every call and is no part of the prefix.
+fn settings(exchange: &Exchange) -> BTreeMap<String, String> {
+    let recorded = exchange.parameters().value.into_iter().flatten().filter(|(name, _)| name != "maxTokens");
+    let texts =
+        recorded.map(|(name, value)| (name, value.as_str().map_or_else(|| value.to_string(), str::to_owned)));
+    texts.chain(exchange.event.call().map(|call| ("model".to_owned(), call.model.to_string()))).collect()
 }
 
 fn changed_lines(old: &str, new: &str) -> Vec<DiffLine> {
@@ -72,9 +78,13 @@ fn changed_tools(old: &[Tool], new: &[Tool]) -> Vec<(String, &'static str)> {
     let has = |tools: &[Tool], name: &str| tools.iter().any(|tool| tool.name == name);
     let removed = old.iter().filter(|tool| !has(new, &tool.name)).map(|tool| (tool.name.clone(), "removed"));
     let others = new.iter().filter(|tool| !old.contains(tool));
-    removed
-        .chain(
-            others.map(|tool| (tool.name.clone(), if has(old, &tool.name) { "redefined" } else { "added" })),
-        )
-        .collect()
+    let others =
+        others.map(|tool| (tool.name.clone(), if has(old, &tool.name) { "redefined" } else { "added" }));
+    let mut changes: Vec<_> = removed.chain(others).collect();
+    if changes.is_empty() {
+        changes.extend(
+            old.iter().zip(new).find(|(old, new)| old != new).map(|(_, new)| (new.name.clone(), "moved")),
+        );
+    }
+    changes
 }

@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 
 use super::history::Entry;
 use super::source::{At, Source};
-use super::{Message, Part};
+use super::{Message, Part, Provenance};
 use crate::event::{Event, Origin};
 use crate::price;
 
@@ -35,6 +35,7 @@ pub(super) struct Sent {
     pub request: Option<At>,
     pub messages: Vec<Entry>,
     pub was_compacted: bool,
+    pub reply_is_damaged: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -143,10 +144,16 @@ impl Exchange {
 
     pub fn response(&self) -> Part<Message> {
         if self.reply.is_empty() {
-            self.absent("The wire has no reply for this step.")
-        } else {
-            Part::recorded(Message::reply(&self.reply, &self.source))
+            return self.absent("The wire has no reply for this step.");
         }
+        let reply = Message::reply(&self.reply, &self.source);
+        if reply.provenance == Provenance::Recorded
+            && !self.sent.as_ref().is_some_and(|sent| sent.reply_is_damaged)
+        {
+            return Part::recorded(reply);
+        }
+        let reply = Message { provenance: Provenance::Reconstructed, ..reply };
+        Part::reconstructed(reply, "A line of this step cannot be read, so a part may be missing.")
     }
 
     pub fn to_json(&self) -> Value {

@@ -29,6 +29,7 @@ pub struct Announced {
 pub enum Gap {
     InterruptedTool,
     AfterCompaction,
+    DamagedLine,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

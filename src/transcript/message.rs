@@ -7,6 +7,7 @@ use super::Provenance;
 use super::history::{Entry, Gap};
 use super::source::{At, Source};
 
+const DAMAGED: &str = "A line of the wire cannot be read here.";
 /// Kimi Code tells the model how long these took.
 const TIMED_TOOLS: [&str; 7] = ["Agent", "AgentSwarm", "Bash", "FetchURL", "Glob", "Grep", "WebSearch"];
 
@@ -56,6 +57,14 @@ fn text(value: &Value) -> String {
 
 impl Message {
     pub(super) fn read(entry: &Entry, source: &Source) -> Self {
+        let message = Self::of_entry(entry, source);
+        // What we could not read has no role, or no call to answer.
+        let is_blank =
+            message.role.is_empty() || matches!(entry, Entry::Result(..)) && message.tool_call_id.is_none();
+        if is_blank { Self::of_entry(&Entry::Gap(Gap::DamagedLine), source) } else { message }
+    }
+
+    fn of_entry(entry: &Entry, source: &Source) -> Self {
         match entry {
             Entry::Message(at, _) => Self::appended(&source.record(*at)["message"]),
             Entry::Reply(parts) => Self::reply(parts, source),
@@ -73,6 +82,7 @@ impl Message {
             }
             Entry::Gap(gap) => {
                 let (role, reason) = match gap {
+                    Gap::DamagedLine => ("unknown", DAMAGED),
                     Gap::InterruptedTool => {
                         ("tool", "This tool call has no result, so Kimi Code sends a notice in its place.")
                     }
@@ -122,13 +132,16 @@ impl Message {
         events.sort_by_key(|event| (event["type"] == "tool.call", event["callIndex"].as_u64()));
         let read = |event: &Value| match event.get("part") {
             Some(part) => block(part),
+            None if event.is_null() => Block::Missing { reason: DAMAGED },
             None => Block::ToolCall {
                 id: text(&event["toolCallId"]),
                 name: text(&event["name"]),
                 arguments: event["args"].clone(),
             },
         };
-        Self::recorded("assistant", events.iter().map(read).collect())
+        let provenance =
+            if events.iter().any(Value::is_null) { Provenance::Reconstructed } else { Provenance::Recorded };
+        Self { provenance, ..Self::recorded("assistant", events.iter().map(read).collect()) }
     }
 
     fn result(event: &Value, tool: Option<String>) -> Self {

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::exchange::{Exchange, Sent};
-use super::history::{Announced, Appended, Entry, History};
+use super::history::{Announced, Appended, Entry, Gap, History};
 use super::source::{At, Source};
 use crate::event::{Event, Print};
 use crate::price::Prices;
@@ -19,7 +19,7 @@ use crate::read::Job;
 use crate::resolve::Resolver;
 use crate::tail::{Line, Lines};
 use crate::wire::record::Record;
-use crate::wire::{self, Depth, Kind};
+use crate::wire::{self, Condition, Depth, Kind};
 
 /// A step's request, without a copy of its messages while they are still the start of the history.
 #[derive(Clone, Debug, Default)]
@@ -90,11 +90,20 @@ pub fn replay<B>(
     };
     let (mut records, mut events) = (Vec::new(), Vec::new());
     while let Some(line) = lines.next(wire::is_whole)? {
-        let Line::Bytes { offset, bytes } = line else { continue };
-        wire::parse_line_with(bytes, Depth::Content, |kind, json| {
+        let (offset, bytes) = match line {
+            Line::Bytes { offset, bytes } => (offset, bytes),
+            Line::TooLong => {
+                replay.damaged_line();
+                continue;
+            }
+        };
+        let condition = wire::parse_line_with(bytes, Depth::Content, |kind, json| {
             let start = json.as_ptr().addr() - bytes.as_ptr().addr();
             Head::parse(json).map(|head| records.push((kind, start..start + json.len(), head))).is_some()
         });
+        if condition == Condition::Damaged {
+            replay.damaged_line();
+        }
         for (kind, range, head) in records.drain(..) {
             let (at, json) =
                 (At { offset: offset + range.start as u64, length: range.len() as u64 }, &bytes[range]);
@@ -144,6 +153,12 @@ impl Head {
 impl Replay {
     fn step_of(&self, event: &Event) -> Option<&Step> {
         event.call()?.step.filter(|step| self.step.uuid == Some(*step)).map(|_| &self.step)
+    }
+
+    /// It may have been a part of the reply, if one is under way.
+    fn damaged_line(&mut self) {
+        self.history.entries.push(Entry::Gap(Gap::DamagedLine));
+        self.step.sent.reply_is_damaged = true;
     }
 
     fn push(&mut self, kind: Kind, at: At, head: Head, json: &[u8]) {

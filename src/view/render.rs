@@ -52,7 +52,12 @@ pub fn markdown(text: &str) -> Markup {
             });
         let mut out = String::new();
         pulldown_cmark::html::push_html(&mut out, harmless);
-        html! { div.markdown { (PreEscaped(out)) } }
+        // Markdown drops some text, such as a link's title, and that is where an injection would hide.
+        let has_markup = out != format!("<p>{text}</p>\n");
+        html! {
+            div.markdown { (PreEscaped(out)) }
+            @if has_markup { details.note { summary { "As written" } pre { (text) } } }
+        }
     })
 }
 
@@ -85,6 +90,11 @@ pub fn duration(millis: u64) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn what_markdown_would_hide_is_still_on_the_page() {
+        assert!(markdown("[a]: b \"hidden\"").into_string().contains("hidden"));
+    }
 
     #[test]
     fn markup_links_and_images_stay_text() {

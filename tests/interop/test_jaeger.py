@@ -4,7 +4,7 @@ from servers import bridge, jaeger
 
 def test_a_turn_is_one_tree_with_its_subagent_inside(story, tmp_path):
     with jaeger(tmp_path) as (endpoint, api):
-        assert "Sent, as traces," in bridge(tmp_path, "init", "--endpoint", endpoint, "--home", story.kimi.home)
+        assert "sent, as traces," in bridge(tmp_path, "init", "--endpoint", endpoint, "--home", story.kimi.home)
         bridge(tmp_path, "export")
         (trace,) = get_json(f"{api}/traces", service="kimi-code", operation="execute_tool Agent")["data"]
 

@@ -83,10 +83,31 @@ fn init_turns_on_the_signals_that_are_accepted_and_goes_back_six_days() {
     let user = newcomer().with("KIMI_OTEL_TOKEN", TOKEN);
     Writer { age: std::time::Duration::from_hours(6 * 24 + 1), ..Writer::new(&user.home(), "old") }.call(2);
     user.sink.set(Mood::Only(&[Signal::Logs]));
-    user.run(&["init", "--endpoint", &user.sink.url]).ok().says("Sent, as logs, from");
+    user.run(&["init", "--endpoint", &user.sink.url]).ok().says("sent, as logs, from");
     let user = User { variables: Vec::new(), ..user };
     assert_eq!(user.export(&[]).distinct_outputs(), [1]);
     user.run(&["doctor", "--signals", "metrics"]).exits(1).says("pipeline for metrics");
+}
+
+#[test]
+fn a_failed_init_changes_nothing_and_a_repeated_one_keeps_choices_and_drops_old_credentials() {
+    let user = newcomer().with("KIMI_OTEL_TOKEN", TOKEN);
+    let url = user.sink.url.clone();
+    user.run(&["init", "--endpoint", &url, "--signals", "logs"]).ok();
+    let files = |user: &User| {
+        files_under(&user.path(".config")).iter().map(|file| fs::read(file).unwrap()).collect::<Vec<_>>()
+    };
+    let before = files(&user);
+    user.run(&["init", "--yes"]).ok().says("as logs, from");
+    let user = user.with("KIMI_OTEL_TOKEN", "wrong");
+    user.run(&["init", "--endpoint", &url]).exits(1).says("401").says("nothing was written");
+    assert_eq!(files(&user), before);
+
+    user.sink.log().demands = Some("Basic new".to_owned());
+    let user = User { variables: Vec::new(), ..user }
+        .with("OTEL_EXPORTER_OTLP_HEADERS", "Authorization=Basic new")
+        .with("OTEL_RESOURCE_ATTRIBUTES", "user.email=me@example.com");
+    user.run(&["init", "--endpoint", &url]).ok().says("host's name; your email");
 }
 
 #[test]
@@ -120,6 +141,7 @@ fn the_service_is_installed_with_no_secret_and_removed_again() {
     fs::set_permissions(user.path("bin/systemctl"), fs::Permissions::from_mode(0o755)).unwrap();
     let bin = user.path("bin").display().to_string();
     let user = user.with("PATH", bin);
+    user.run(&["service", "install", "--home", "x"]).exits(2).says("kimi-otel init");
     user.run(&["init", "--endpoint", &user.sink.url, "--service"]).ok();
     let unit_file = user.path(".config/systemd/user/kimi-otel.service");
     let unit = fs::read_to_string(&unit_file).unwrap();

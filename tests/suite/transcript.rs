@@ -72,6 +72,21 @@ fn only_what_the_wire_proves_is_called_recorded() {
     assert_eq!(parts("a-cancel"), ["reconstructed", "unavailable", "reconstructed"]);
 }
 
+#[test]
+fn a_damaged_line_shows_as_a_gap() {
+    let user = User::with_case("c-tools");
+    let wire = &user.files("wire.jsonl")[0];
+    let text = std::fs::read_to_string(wire).unwrap();
+    let torn = |text: String, kind| {
+        let line = text.lines().find(|line| line.contains(kind)).unwrap();
+        text.replacen(line, &line[..line.len() - 9], 1)
+    };
+    write(wire, torn(torn(text, "content.part"), "append_message"));
+    let first = user.run(&["show", user.printed(&[]).calls()[0]["log.record.uid"].as_str().unwrap()]).json();
+    assert_eq!(first["request"]["messages"]["value"][0]["provenance"], "unavailable");
+    assert_eq!(first["response"]["message"]["provenance"], "reconstructed");
+}
+
 #[cfg(unix)]
 #[test]
 fn the_page_needs_its_token_and_host_and_stays_in_the_sessions_folder() {

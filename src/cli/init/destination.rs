@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, anyhow};
 use strum::IntoEnumIterator;
+use url::Url;
 
 use super::questions::Questions;
 use super::{as_a_service_sees, bad_usage};
@@ -11,7 +12,7 @@ use crate::cli::args::{Init, Neighbour};
 use crate::config::{Environment, parse_endpoint};
 use crate::otlp::transport::Destination;
 use crate::platform::UserDirs;
-use crate::setup::{ConfigFile, Offer};
+use crate::setup::{CREDENTIAL_KEYS, ConfigFile, Offer};
 use crate::signal::Signal;
 
 enum Choice {
@@ -20,13 +21,14 @@ enum Choice {
     Type,
 }
 
+/// True if it replaces another endpoint.
 pub fn choose(
     file: &mut ConfigFile,
     options: &Init,
     questions: &Questions,
     dirs: &UserDirs,
     environment: &Environment,
-) -> Result<()> {
+) -> Result<bool> {
     let kikimimi = Offer::kikimimi(dirs, environment);
     let shell = Offer::from_variables(environment);
     let neighbours = [
@@ -57,17 +59,20 @@ pub fn choose(
     }
     let (names, mut choices): (Vec<_>, Vec<_>) = choices.into_iter().unzip();
     let mut offer = match choices.swap_remove(questions.select("Where should it go?", &names)?) {
-        Choice::Keep => return Ok(()),
-        Choice::Take(offer) => offer,
+        Choice::Keep => return Ok(false),
+        // kikimimi sets Claude Code up to send to it.
+        Choice::Take(offer) => kikimimi.filter(|kikimimi| kikimimi.is_behind(&offer)).unwrap_or(offer),
         Choice::Type => typed(options, questions, shell)?,
     };
-    // kikimimi sets Claude Code up to send to it, so it can be behind any choice.
-    if let Some(kikimimi) = kikimimi.filter(|kikimimi| kikimimi.is_same_server(&offer)) {
-        offer = kikimimi;
-    }
-    if current.map(|url| url.origin()) != offer.endpoint().map(|url| url.origin()) {
+    let is_move = current.as_ref().map(Url::origin) != offer.endpoint().as_ref().map(Url::origin);
+    let has_token = options.sending.token_file.is_some() || environment.contains_key("KIMI_OTEL_TOKEN");
+    let is_given = |key: &&str| offer.settings.contains_key(*key) || has_token && *key == "token_file";
+    if is_move || file.has("kikimimi_config") && !is_given(&"kikimimi_config") {
         file.forget_destination();
+    } else if CREDENTIAL_KEYS.iter().any(is_given) {
+        CREDENTIAL_KEYS.iter().filter(|key| !is_given(key)).for_each(|key| file.remove(key));
     }
+    Signal::iter().for_each(|signal| file.remove(signal.into()));
     // Written out, so that a shell's `OTEL_*` for another program cannot change them.
     let is_grpc_port = offer.endpoint().and_then(|url| url.port()) == Some(4317);
     for (key, default) in [
@@ -83,7 +88,7 @@ pub fn choose(
     let (endpoints, others): (Vec<_>, Vec<_>) =
         offer.settings.iter().partition(|(key, _)| key.ends_with("endpoint"));
     endpoints.into_iter().chain(others).for_each(|(key, value)| file.set(key, value));
-    Ok(())
+    Ok(is_move && current.is_some())
 }
 
 fn typed(options: &Init, questions: &Questions, shell: Offer) -> Result<Offer> {

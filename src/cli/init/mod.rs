@@ -3,12 +3,11 @@
 mod destination;
 mod questions;
 
-use std::collections::BTreeSet;
 use std::io::{self, IsTerminal, Write};
 use std::path::{self, Path};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use jiff::tz::TimeZone;
 use strum::IntoEnumIterator;
 use toml::Value;
@@ -18,10 +17,11 @@ use super::args::{Init, Places, ServiceAction};
 use super::{bad_usage, runtime, service};
 use crate::bridge::Settings;
 use crate::config::{Config, ConfigError, Environment, Layer, parse_moment};
+use crate::name::Name;
 use crate::platform::UserDirs;
 use crate::report::grouped;
 use crate::setup::{self, Acceptance, ConfigFile, Findings, Service, ServiceState};
-use crate::signal::{Selection, Signal};
+use crate::signal::Signal;
 use crate::wire::layout::SESSIONS;
 
 /// Loki refuses entries over 7 days old.
@@ -55,7 +55,7 @@ pub fn init(places: &Places, options: &Init, environment: &Environment) -> Resul
         homes => writeln!(out, "Found {} calls in {}.", grouped(findings.calls), homes.join(" and "))?,
     }
 
-    destination::choose(&mut file, options, &questions, &dirs, environment)?;
+    let has_moved = destination::choose(&mut file, options, &questions, &dirs, environment)?;
     keep_flags(&mut file, &flags, environment)?;
     if file.has("kikimimi_config") {
         writeln!(
@@ -65,9 +65,8 @@ pub fn init(places: &Places, options: &Init, environment: &Environment) -> Resul
         if !questions.confirm("Send them there?", true)? {
             return Ok(ExitCode::FAILURE);
         }
-    } else if options.sending.signals.is_empty() {
-        let signals = accepted_signals(&file, &mut out)?;
-        file.set("signals", &signals.iter().map(<&str>::from).collect::<Vec<_>>().into());
+    } else {
+        check_signals(&mut file, &mut out)?;
     }
     choose_content(&mut file, options, &questions)?;
 
@@ -76,6 +75,13 @@ pub fn init(places: &Places, options: &Init, environment: &Environment) -> Resul
     settings.selection.signals.iter().try_for_each(|&signal| config.destination(signal).map(drop))?;
     file.save().with_context(|| format!("cannot write {}", file.path.display()))?;
     summarize(&mut out, &file.path, &settings, &findings)?;
+
+    if has_moved {
+        writeln!(
+            out,
+            "\nWhat the old endpoint got is not sent again by itself; `kimi-otel resend --since DATE` does that."
+        )?;
+    }
 
     let is_installed = Service::of(&dirs).state() != ServiceState::Absent;
     if options.service || questions.asks && questions.confirm("Keep it running as a service?", true)? {
@@ -110,9 +116,7 @@ fn keep_flags(file: &mut ConfigFile, flags: &Layer, environment: &Environment) -
     }
     for (key, value) in Layer::kimi(environment).values().chain(flags.values()) {
         match (key, value.as_str()) {
-            ("token", Some(token)) => {
-                file.set("token_file", &file.save_token(token)?.to_string_lossy().as_ref().into())
-            }
+            ("token", Some(token)) => file.set_token(token)?,
             ("homes" | "state_dir" | "token_file", _) => file.set(key, &absolute(value)?),
             ("endpoint" | "since", _) => {}
             _ => file.set(key, value),
@@ -121,27 +125,36 @@ fn keep_flags(file: &mut ConfigFile, flags: &Layer, environment: &Environment) -
     Ok(())
 }
 
-fn accepted_signals(file: &ConfigFile, out: &mut impl Write) -> Result<BTreeSet<Signal>> {
+/// Turns on the signals that the endpoint takes, unless someone has chosen them. An endpoint that
+/// is merely down is no error: the bridge waits for it.
+fn check_signals(file: &mut ConfigFile, out: &mut impl Write) -> Result<()> {
     let (config, runtime) = (as_a_service_sees(file)?, runtime()?);
-    let before = config.selection()?.signals;
-    let mut signals = BTreeSet::new();
-    for signal in Signal::iter().filter(|&signal| config.has_endpoint(signal)) {
+    let is_chosen = config.is_set("signals");
+    let candidates = if is_chosen { config.selection()?.signals } else { Signal::iter().collect() };
+    let (mut accepted, mut is_unsure) = (Vec::<&str>::new(), false);
+    for signal in candidates.into_iter().filter(|&signal| is_chosen || config.has_endpoint(signal)) {
         let destination = config.destination(signal)?;
-        let (is_on, finding) = match setup::probe(&destination, runtime.handle()) {
-            Acceptance::Accepted => (true, "accepted".to_owned()),
-            Acceptance::NoPipeline(_) => (false, "not taken there, so left out".to_owned()),
-            Acceptance::Failed(reason) => {
-                (before.contains(&signal), format!("could not be checked: {reason}"))
+        let finding = match setup::probe(&destination, runtime.handle()) {
+            Acceptance::Accepted => {
+                accepted.push(signal.into());
+                "accepted".to_owned()
             }
+            Acceptance::Unreachable(reason) => {
+                is_unsure = true;
+                format!("could not be checked: {reason}")
+            }
+            Acceptance::NoPipeline(_) => "not taken there".to_owned(),
+            Acceptance::Refused(reason) => reason,
         };
         writeln!(out, "{signal} at {destination}: {finding}")?;
-        signals.extend(is_on.then_some(signal));
     }
-    if signals.is_empty() {
-        writeln!(out, "No signal is known to arrive there. `kimi-otel doctor` checks again.")?;
-        return Ok(Selection::default().signals);
+    if accepted.is_empty() && !is_unsure {
+        bail!("the endpoint accepts no signal, so nothing was written; check its URL and credentials");
     }
-    Ok(signals)
+    if !is_chosen && !is_unsure {
+        file.set("signals", &accepted.into());
+    }
+    Ok(())
 }
 
 fn choose_content(file: &mut ConfigFile, options: &Init, questions: &Questions) -> Result<()> {
@@ -150,7 +163,7 @@ fn choose_content(file: &mut ConfigFile, options: &Init, questions: &Questions) 
         |text: &str| if text == "all" { Ok(crate::time::Millis::EPOCH) } else { parse_moment(text, &zone) };
     let since = match &options.sending.since {
         Some(text) => Some(text.clone()),
-        None if file.has("since") => None,
+        None if as_a_service_sees(file)?.is_set("since") => None,
         None => {
             Some(questions.text("How far back? (a duration, a date, or all)", DEFAULT_SINCE, |text| {
                 parse(text).map(drop)
@@ -162,10 +175,12 @@ fn choose_content(file: &mut ConfigFile, options: &Init, questions: &Questions) 
         let moment = parse(&text).map_err(|problem| bad_usage("--since", problem))?;
         file.set("since", &format!("{:.0}", moment.timestamp()).into());
     }
-    let labelled = as_a_service_sees(file)?.reading()?.project_labels;
-    let labelled =
-        questions.confirm("Send project labels: each working directory's name and Git remote?", labelled)?;
-    file.set("project_labels", &labelled.into());
+    let was_labelled = as_a_service_sees(file)?.reading()?.project_labels;
+    let labelled = questions
+        .confirm("Send project labels: each working directory's name and Git remote?", was_labelled)?;
+    if labelled != was_labelled {
+        file.set("project_labels", &labelled.into());
+    }
     match setup::git_email() {
         Some(email) if options.git_email || questions.asks => {
             let wanted = questions.confirm(
@@ -193,14 +208,19 @@ fn summarize(out: &mut impl Write, path: &Path, settings: &Settings, findings: &
     let mut kept = vec!["prompts, replies, tool arguments and output", "titles, paths, error messages"];
     (if settings.reading.project_labels { &mut sent } else { &mut kept })
         .push("project names and Git remotes");
-    (if settings.labels.user_email.is_some() { &mut sent } else { &mut kept }).push("your email");
+    let attributes = &settings.labels.resource_attributes;
+    let has_email = settings.labels.user_email.is_some() || attributes.contains_key("user.email");
+    (if has_email { &mut sent } else { &mut kept }).push("your email");
     writeln!(
         out,
-        "\nWrote {}.\nSent, as {}, from {since} on: {}.",
+        "\nWrote {}.\nTo be sent, as {}, from {since} on: {}.",
         path.display(),
         signals.join(", "),
         sent.join("; ")
     )?;
+    for (key, value) in attributes {
+        writeln!(out, "Also sent, from resource_attributes: {}", Name::new(&format!("{key}={value}")))?;
+    }
     writeln!(out, "Not sent: {}.", kept.join("; "))?;
     for (model, calls) in &findings.unpriced {
         writeln!(

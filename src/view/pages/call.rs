@@ -103,7 +103,7 @@ fn changes(exchange: &Exchange) -> Markup {
         p {
             a href={ (call_url(&exchange.origin.session, previous.event.uid())) "#changes" } accesskey="p" { "The previous call" }
             " was " (gap) " earlier. "
-            @if changes.only_appends() { "As far as the wire shows, this request only adds to it, so any cache miss is the provider's." }
+            @if changes.only_appends() { "As far as the wire shows, this request only adds to that one." }
             @else { strong { "The start of the request changed, so the cache ends at the first difference." } }
         }
         @for (name, old, new) in &changes.parameters { p { "The " (name) " went from " code { (old) } " to " code { (new) } "." } }

@@ -41,7 +41,10 @@ impl Transport for Endpoint {
             7 if self.0 != Signal::Metrics => (false, Some(Reply::TooLarge(String::new()))),
             8 => (true, Some(Reply::Accepted { rejected: 1, message: String::new() })),
             9 | 10 => (roll == 9, None),
-            11 => (false, Some(Reply::Refused(String::new()))),
+            // A delta whose acknowledgement is lost and whose repeat is refused does count twice.
+            11 if !backend.received.points.iter().any(|point| point.is_delta) => {
+                (false, Some(Reply::Refused(String::new())))
+            }
             _ => (true, Some(Reply::Accepted { rejected: 0, message: String::new() })),
         };
         if is_stored {

@@ -139,7 +139,12 @@ impl Kimi {
 
     /// A turn, in the order of any generation. The alias can mean another model at each step.
     pub fn work(&mut self) {
-        let (at, generation) = (self.pick(), self.random.char('A'..='C'));
+        let at = self.pick();
+        self.work_in(at);
+    }
+
+    fn work_in(&mut self, at: usize) {
+        let generation = self.random.char('A'..='C');
         self.add(at, json!({"type": "turn.prompt", "origin": {"kind": "user"}}), None, None);
         for _ in 0..self.random.u8(1..4) {
             self.now = self.now + Duration::from_millis(self.random.u64(1..50));
@@ -235,7 +240,9 @@ impl Kimi {
     pub fn fork(&mut self) {
         let (at, session) = (self.pick(), self.name());
         let (source, has_marker) = (self.wires[at].session.clone(), self.random.bool());
-        let late_state = Some(json!({"createdAt": self.now.get(), "forkedFrom": source}));
+        // By a clock that was set back, a fork can look older than its source.
+        let made = if self.random.bool() { self.now } else { self.now - Duration::from_hours(9) };
+        let late_state = Some(json!({"createdAt": made.get(), "forkedFrom": source}));
         for at in 0..self.wires.len() {
             if self.wires[at].session == source && self.whole_lines(at) > 0 {
                 let (agent, lines) =
@@ -263,11 +270,13 @@ impl Kimi {
         }
     }
 
+    /// Makes the first line longer or shorter.
     fn shift(&mut self, at: usize) {
-        let wire = &mut self.wires[at];
-        let first = &mut wire.lines[0].text;
-        first.insert_str(r#"{"type":"metadata","#.len(), r#""protocol_version":"1.5","#);
-        wire.written += r#""protocol_version":"1.5","#.len();
+        let (padding, wire) = (self.random.usize(..600), &mut self.wires[at]);
+        let mut first: Value = serde_json::from_str(&wire.lines[0].text).unwrap();
+        first["padding"] = json!("x".repeat(padding));
+        let old = std::mem::replace(&mut wire.lines[0].text, format!("{first}\n"));
+        wire.written = (wire.written + wire.lines[0].text.len()).saturating_sub(old.len());
     }
 
     fn replace(&self, at: usize) {
@@ -295,6 +304,10 @@ impl Kimi {
         self.shift(at);
         self.wires[at].written = 0;
         fs::write(self.path(&self.wires[at]), "").unwrap();
+        if self.random.bool() {
+            self.work_in(at);
+            self.write_up_to(at, self.text(at).len());
+        }
     }
 
     pub fn delete_session(&mut self) {

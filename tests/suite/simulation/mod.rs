@@ -41,7 +41,8 @@ fn simulate(seed: u64) {
             0..5 => kimi.new_session(),
             5..9 => kimi.new_agent(),
             9..27 => kimi.work(),
-            27..47 => kimi.write_some(),
+            27..41 => kimi.write_some(),
+            41..47 => kimi.write_all(),
             47..52 => kimi.fork(),
             52..55 => kimi.migrate(),
             // What Kimi Code destroys before we have read it is beyond any promise.
