@@ -9,7 +9,7 @@ use super::args::{Show, View};
 use super::runtime;
 use crate::config::Config;
 use crate::name::Name;
-use crate::transcript::{self, Session};
+use crate::transcript::{self, Exchange, Session};
 use crate::view::Server;
 
 pub fn view(config: &Config, options: &View) -> Result<ExitCode> {
@@ -37,21 +37,37 @@ pub fn show(config: &Config, options: &Show) -> Result<ExitCode> {
         (session, _) => Name::new(session.as_deref().unwrap_or_default()),
     };
     let session = Session::find(&reading, &id)?;
-    let mut out = BufWriter::new(io::stdout().lock());
+    let mut out = WithoutControls(BufWriter::new(io::stdout().lock()));
+    let mut print = |exchange: &Exchange| {
+        let write = if options.uid.is_some() { serde_json::to_writer_pretty } else { serde_json::to_writer };
+        write(&mut out, exchange)?;
+        writeln!(out)
+    };
     match options.uid {
-        Some(uid) => write_json(&mut out, &format!("{:#}", session.exchange(uid)?.to_json()))?,
-        None => session.exchanges(|exchange| write_json(&mut out, &exchange.to_json().to_string()))??,
+        Some(uid) => print(&session.exchange(uid)?)?,
+        None => session.exchanges(print)??,
     }
     out.flush()?;
     Ok(ExitCode::SUCCESS)
 }
 
-/// JSON leaves the C1 controls unescaped, and some terminals obey them.
-fn write_json(out: &mut impl Write, json: &str) -> io::Result<()> {
-    let mut written = 0;
-    for (at, control) in json.match_indices(|c| matches!(c, '\u{7f}'..='\u{9f}')) {
-        write!(out, "{}\\u{:04x}", &json[written..at], control.chars().map(u32::from).sum::<u32>())?;
-        written = at + control.len();
+/// JSON leaves the C1 controls unescaped, and some terminals obey them. Each write is whole characters.
+struct WithoutControls<W>(W);
+
+impl<W: Write> Write for WithoutControls<W> {
+    fn write(&mut self, json: &[u8]) -> io::Result<usize> {
+        let mut written = 0;
+        for at in memchr::memchr_iter(0xc2, json) {
+            if let Some(control @ 0x80..0xa0) = json.get(at + 1) {
+                self.0.write_all(&json[written..at])?;
+                write!(self.0, "\\u{control:04x}")?;
+                written = at + 2;
+            }
+        }
+        self.0.write_all(&json[written..]).map(|()| json.len())
     }
-    writeln!(out, "{}", &json[written..])
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
 }

@@ -11,7 +11,6 @@ use super::history::Entry;
 use super::source::{At, Source};
 use super::{Message, Part, Provenance};
 use crate::event::{Event, Origin};
-use crate::price;
 
 const NOT_A_STEP: &str = "The wire keeps only the usage of a compaction, review or prediction, and of a step whose beginning is lost.";
 const PARAMETERS: [&str; 9] = [
@@ -154,39 +153,5 @@ impl Exchange {
         }
         let reply = Message { provenance: Provenance::Reconstructed, ..reply };
         Part::reconstructed(reply, "A line of this step cannot be read, so a part may be missing.")
-    }
-
-    pub fn to_json(&self) -> Value {
-        let Some(call) = self.event.call() else { return Value::Null };
-        json!({
-            "uid": self.event.uid().to_string(),
-            "session_id": self.origin.session,
-            "agent_id": self.origin.agent,
-            "time": self.event.time.iso().to_string(),
-            "model": call.model,
-            "model_alias": call.alias,
-            "model_source": <&str>::from(call.model_source),
-            "usage_scope": call.scope,
-            "request": {
-                "system_prompt": self.system_prompt(),
-                "tools": self.tools(),
-                "parameters": self.parameters(),
-                "messages": self.messages(0..usize::MAX),
-            },
-            "response": {
-                "message": self.response(),
-                "stop_reason": call.finish_reason,
-                "usage": {
-                    "input_tokens": call.tokens.input,
-                    "output_tokens": call.tokens.output,
-                    "cache_read_tokens": call.tokens.cache_read,
-                    "cache_creation_tokens": call.tokens.cache_creation,
-                    "source": call.usage_source.as_deref().unwrap_or("provider"),
-                },
-                "cost_usd": call.cost.map(|cost| price::dollars(cost.nanos)),
-                "duration_ms": call.duration_ms,
-                "ttft_ms": call.ttft_ms,
-            },
-        })
     }
 }

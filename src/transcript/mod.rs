@@ -6,6 +6,7 @@
 mod changes;
 mod exchange;
 mod history;
+mod json;
 mod message;
 mod replay;
 mod session;

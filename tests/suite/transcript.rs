@@ -73,6 +73,15 @@ fn only_what_the_wire_proves_is_called_recorded() {
 }
 
 #[test]
+fn show_cannot_drive_a_terminal() {
+    let user = User::new();
+    let wire = Writer::new(&user.home(), "s");
+    wire.record(json!({"type": "profile.bind", "systemPrompt": "\u{1b}[2J \u{9b}2J ©"}));
+    wire.call(1);
+    user.run(&["show", "--session", "s"]).ok().says(r"\u001b[2J \u009b2J ©");
+}
+
+#[test]
 fn a_damaged_line_shows_as_a_gap() {
     let user = User::with_case("c-tools");
     let wire = &user.files("wire.jsonl")[0];
