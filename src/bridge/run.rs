@@ -128,11 +128,18 @@ impl Bridge {
         if release_held {
             self.ingest.release_all(Millis::now())?;
         }
-        self.deliver(progress)
+        self.drain(progress)
     }
 
     /// Delivers what the journal has, and reads nothing.
-    pub fn deliver(mut self, progress: &dyn Fn(Progress)) -> Result<Outcome, JournalError> {
+    pub fn deliver(self, progress: &dyn Fn(Progress)) -> Result<Outcome, JournalError> {
+        let mut outcome = self.drain(progress)?;
+        // What the last run could not read is no fault of this one.
+        outcome.status.unreadable.clear();
+        Ok(outcome)
+    }
+
+    fn drain(mut self, progress: &dyn Fn(Progress)) -> Result<Outcome, JournalError> {
         let mut stopped = None;
         let deliveries = Crew::start(std::mem::take(&mut self.couriers), Some(self.patience)).finish(
             self.patience,

@@ -2,16 +2,24 @@
 //!
 //! The journal stores these types by position, so any change to them is a new state format.
 
+mod call;
 mod identity;
 mod origin;
+mod tool;
+mod turn;
 
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter, EnumString, IntoStaticStr};
 
+pub use self::call::{Call, ModelSource, Tokens};
 pub use self::identity::{Birth, Identity, Print, Uid};
 pub use self::origin::{Origin, Project, Repository};
+pub use self::tool::{Decision, DecisionSource, ToolDecision, ToolOutcome, ToolRun, ToolUse, Work};
+pub use self::turn::{
+    ApiError, ApiRetry, Compaction, Delegation, Prompt, SessionStart, Skill, SubagentRun, Turn, TurnEnded,
+    UnfinishedTool,
+};
 use crate::name::Name;
-use crate::price::Cost;
 use crate::time::Millis;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -132,61 +140,6 @@ impl Event {
     }
 }
 
-/// Token counts that do not overlap.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Tokens {
-    pub input: u64,
-    pub output: u64,
-    pub cache_read: u64,
-    pub cache_creation: u64,
-}
-
-impl Tokens {
-    /// Input with the cache, as providers and the GenAI conventions count it.
-    pub fn total_input(self) -> u64 {
-        self.input.saturating_add(self.cache_read).saturating_add(self.cache_creation)
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Call {
-    pub model: Name,
-    pub model_source: ModelSource,
-    pub alias: Name,
-    pub scope: Name,
-    pub tokens: Tokens,
-    /// `estimated` or `partial`, where Kimi Code guessed the counts.
-    pub usage_source: Option<Name>,
-    pub effort: Option<Name>,
-    /// From the first attempt to the end of the reply.
-    pub span: Interval,
-    /// Of the last attempt.
-    pub duration_ms: Option<u64>,
-    pub ttft_ms: Option<u64>,
-    pub request_id: Option<Name>,
-    pub response_id: Option<Name>,
-    pub finish_reason: Option<Name>,
-    pub step: Option<Print>,
-    /// Set by [`crate::price::Prices`] before the call is stored, so a resend has the same values.
-    pub canonical_model: Option<Name>,
-    pub cost: Option<Cost>,
-}
-
-impl Call {
-    pub fn canonical_model(&self) -> &Name {
-        self.canonical_model.as_ref().unwrap_or(&self.model)
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, EnumIter, IntoStaticStr)]
-#[strum(serialize_all = "snake_case")]
-pub enum ModelSource {
-    Wire,
-    Earlier,
-    Config,
-    None,
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Interval {
     pub start: Millis,
@@ -202,172 +155,4 @@ impl Interval {
     pub fn millis(self) -> u64 {
         self.end.since(self.start)
     }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct ToolUse {
-    pub name: Name,
-    /// The provider's id, which need not be unique.
-    pub id: Option<Name>,
-    pub model: Option<Name>,
-    /// Of the file, for a tool that edits one.
-    pub language: Option<Name>,
-}
-
-impl ToolUse {
-    /// The server and tool of a name such as `mcp__github__search`.
-    pub fn mcp(&self) -> Option<(&str, &str)> {
-        self.name.strip_prefix("mcp__")?.split_once("__")
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct ToolRun {
-    pub tool: ToolUse,
-    pub span_id: Print,
-    /// Includes `approval`.
-    pub span: Interval,
-    pub approval: Option<Interval>,
-    pub duration_ms: u64,
-    pub outcome: ToolOutcome,
-    pub input_bytes: Option<u64>,
-    pub output_bytes: u64,
-    /// A rule or mode decided. That leaves no record of its own, and shows only in the result.
-    pub implied_decision: Option<Decision>,
-    /// Nothing, unless the tool succeeded.
-    pub work: Work,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, IntoStaticStr)]
-#[strum(serialize_all = "snake_case")]
-pub enum ToolOutcome {
-    Success,
-    Error,
-    Rejected,
-    NotFound,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Work {
-    pub lines_added: u64,
-    pub lines_removed: u64,
-    pub commits: u64,
-    pub pull_requests: u64,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct ToolDecision {
-    pub span_id: Print,
-    pub tool: ToolUse,
-    pub decision: Decision,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Decision {
-    pub accepted: bool,
-    pub source: DecisionSource,
-    pub permission_mode: Option<Name>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, IntoStaticStr)]
-#[strum(serialize_all = "snake_case")]
-pub enum DecisionSource {
-    Config,
-    UserTemporary,
-    UserPermanent,
-    UserReject,
-    UserAbort,
-    AutoReview,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Prompt {
-    /// In UTF-16 code units, as Claude Code counts.
-    pub length: u64,
-    pub command: Option<Name>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct ApiError {
-    pub model: Option<Name>,
-    pub name: Option<Name>,
-    pub code: Option<Name>,
-    pub status: Option<u64>,
-    pub request_id: Option<Name>,
-    pub attempt: Option<u64>,
-    pub duration_ms: Option<u64>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct ApiRetry {
-    pub failure: ApiError,
-    pub delay_ms: Option<u64>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Compaction {
-    pub trigger: Option<Name>,
-    pub success: bool,
-    pub duration_ms: Option<u64>,
-    pub pre_tokens: Option<u64>,
-    pub post_tokens: Option<u64>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct SubagentRun {
-    pub agent: Name,
-    pub kind: Option<Name>,
-    pub background: bool,
-    pub outcome: Name,
-    pub duration_ms: Option<u64>,
-    pub context_tokens: Option<u64>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Skill {
-    pub name: Name,
-    pub source: Option<Name>,
-    pub trigger: Option<Name>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct TurnEnded {
-    pub outcome: Name,
-    pub duration_ms: u64,
-    pub error_code: Option<Name>,
-}
-
-/// A whole turn, as the root of its spans. The event's time is its start.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Turn {
-    pub end: Millis,
-    /// Absent for a turn that never ended.
-    pub outcome: Option<Name>,
-    pub error_code: Option<Name>,
-    pub prompt_length: Option<u64>,
-    pub delegations: Vec<Delegation>,
-    /// Tools that started a subagent and gave no result. The subagent's spans need them as a parent.
-    pub unfinished: Vec<UnfinishedTool>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Delegation {
-    pub child: Name,
-    /// When the tool call began, which is before the child's turn did.
-    pub since: Millis,
-    pub tool_span: Option<Print>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct UnfinishedTool {
-    pub tool: ToolUse,
-    pub span_id: Print,
-    pub start: Millis,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, IntoStaticStr)]
-#[strum(serialize_all = "snake_case")]
-pub enum SessionStart {
-    Fresh,
-    Fork,
 }

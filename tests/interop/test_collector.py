@@ -1,12 +1,14 @@
+import shutil
 import subprocess
+import time
 from collections import Counter
 
 import pytest
 from kimi import Kimi
 from mock_provider import CANARY, prompt
-from processes import wait_until
+from processes import running, wait_until
 from servers import COUNTS, TOKEN, billed, bridge, recorder
-from tools import BRIDGE
+from tools import BRIDGE, ROOT
 
 
 @pytest.mark.parametrize("protocol", ["http/protobuf", "http/json", "grpc"])
@@ -39,6 +41,20 @@ def test_the_ci_recipe_delivers_all_usage_of_a_run_killed_during_a_tool(tmp_path
         bridge(kimi.user, "export", "--final", OTEL_EXPORTER_OTLP_ENDPOINT=collector.http, KIMI_OTEL_TOKEN=TOKEN)
     assert len(kimi.mock.ledger) == 3
     assert collector.usage() == billed(kimi.mock.ledger)
+
+
+def test_it_polls_when_watches_run_out(tmp_path, capfd):
+    cases, home = ROOT / "fixtures" / "cases", tmp_path / ".kimi-code"
+    shutil.copytree(cases / "a-requests" / "home", home)
+    # The limit is that of a user namespace of its own.
+    limited = [shutil.which("unshare"), "-r", "/bin/sh", "-c", 'echo 1 >/proc/sys/user/max_inotify_watches; exec "$@"']
+    with recorder(tmp_path, token=None) as collector:
+        with running(*limited, "sh", BRIDGE, "run", "--endpoint", collector.http, home=tmp_path):
+            wait_until(collector.calls, "the first call")
+            time.sleep(0.5)
+            shutil.copytree(cases / "c-alias-rebound" / "home" / "sessions", home / "sessions", dirs_exist_ok=True)
+            wait_until(lambda: len(collector.calls()) == 3, "the new session's calls")
+        assert "limit on watches" in capfd.readouterr().err
 
 
 def test_doctor_tells_each_mistake_apart(tmp_path):
