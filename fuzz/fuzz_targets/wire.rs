@@ -14,7 +14,11 @@ fn calls(bytes: &[u8], depth: Depth) -> Vec<Event> {
         wire::parse_line(line, depth, |record| resolver.push(record, context, &mut events));
     }
     events.extend(resolver.pending().into_iter().map(|pending| pending.event));
-    events.into_iter().filter(|event| event.call().is_some()).map(|call| Event { turn: None, ..call }).collect()
+    events
+        .into_iter()
+        .filter(|event| event.call().is_some())
+        .map(|call| Event { turn: None, ..call })
+        .collect()
 }
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
