@@ -93,7 +93,7 @@ impl Exchange {
             }
             Ok(tools) => Part::reconstructed(
                 tools,
-                "The latest set in the wire. A return to an earlier set leaves no record.",
+                "The latest set for this model. A return to an earlier set leaves no record.",
             ),
         }
     }

@@ -37,6 +37,9 @@ pub struct Replay {
     system_prompt: Option<At>,
     snapshots: HashMap<String, At>,
     latest_tools: Option<At>,
+    alias: Option<String>,
+    /// Models get different tools, and a return to an earlier set leaves no record.
+    tools_by_alias: HashMap<Option<String>, At>,
     /// Only the current engine writes `tools.settled`.
     is_current_engine: bool,
     step: Step,
@@ -130,6 +133,7 @@ struct Head {
     event: EventHead,
     system_prompt: Option<IgnoredAny>,
     kind: Option<String>,
+    model_alias: Option<String>,
     hash: String,
     tools_hash: String,
     count: usize,
@@ -163,7 +167,7 @@ impl Replay {
 
     fn push(&mut self, kind: Kind, at: At, head: Head, json: &[u8]) {
         match kind {
-            Kind::Profile if head.system_prompt.is_some() => self.system_prompt = Some(at),
+            Kind::Profile => self.profile(at, head),
             Kind::ToolsSettled => {
                 (self.is_current_engine, self.latest_tools) = (true, self.latest_tools.or(Some(at)))
             }
@@ -213,6 +217,15 @@ impl Replay {
                 }
             }
             _ => {}
+        }
+    }
+
+    fn profile(&mut self, at: At, head: Head) {
+        self.system_prompt = head.system_prompt.map(|_| at).or(self.system_prompt);
+        if head.model_alias.is_some() {
+            let left = std::mem::replace(&mut self.alias, head.model_alias);
+            self.tools_by_alias.extend(self.latest_tools.map(|tools| (left, tools)));
+            self.latest_tools = self.tools_by_alias.get(&self.alias).copied().or(self.latest_tools);
         }
     }
 
