@@ -13,7 +13,7 @@ use crate::journal::{Fault, Journal, JournalError};
 use crate::read::{Reading, UNREAD_STEPS};
 use crate::report::grouped;
 use crate::setup::{self, Acceptance, Findings, Service, ServiceState};
-use crate::wire::layout::SESSIONS;
+use crate::wire::layout::has_sessions;
 
 #[derive(Clone, Copy, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "lowercase")]
@@ -70,11 +70,8 @@ impl Checks {
             );
         }
         for home in found {
-            let (level, remark) = if home.join(SESSIONS).is_dir() {
-                (Level::Ok, "")
-            } else {
-                (Level::Note, " has no sessions yet")
-            };
+            let (level, remark) =
+                if has_sessions(home) { (Level::Ok, "") } else { (Level::Note, " has no sessions yet") };
             self.add(level, format!("home: {}{remark}", home.display()));
         }
         let Findings { calls, unpriced, unnamed, health } = Findings::of(reading);

@@ -15,6 +15,7 @@ use crate::platform;
 use crate::read::Reading;
 use crate::report::grouped;
 use crate::signal::Signal;
+use crate::wire::layout::has_sessions;
 
 pub fn run(config: &Config) -> Result<ExitCode> {
     let settings = config.settings()?;
@@ -131,7 +132,7 @@ fn clients(config: &Config, settings: &Settings, runtime: &Runtime) -> Result<Tr
 }
 
 pub fn warn_if_no_home(reading: &Reading) {
-    if !reading.homes.iter().any(|home| home.join(crate::wire::layout::SESSIONS).is_dir()) {
+    if !reading.homes.iter().any(|home| has_sessions(home)) {
         let homes: Vec<_> = reading.homes.iter().map(|home| home.display().to_string()).collect();
         tracing::warn!(
             "no Kimi Code sessions in {}; --home names the folder that has `sessions` in it",

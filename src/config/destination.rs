@@ -107,11 +107,10 @@ fn url_of(layer: Option<&Layer>, signal: Signal, protocol: Protocol) -> Result<U
     }
     let mut url = match layer.and_then(|layer| layer.get("endpoint")) {
         Some(entry) => parse(entry)?,
-        None => parse_endpoint(if protocol == Protocol::Grpc { "localhost:4317" } else { "localhost:4318" })
-            .map_err(|problem| ConfigError::Invalid {
-                setting: "the default endpoint".to_owned(),
-                problem,
-            })?,
+        None => parse_endpoint(protocol.default_endpoint()).map_err(|problem| ConfigError::Invalid {
+            setting: "the default endpoint".to_owned(),
+            problem,
+        })?,
     };
     let path = url.path().trim_end_matches('/');
     let base = ["/v1/logs", "/v1/metrics", "/v1/traces"]

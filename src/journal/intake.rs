@@ -186,7 +186,7 @@ impl<'c> Writer<'c> {
         traces::note_turn(&self.transaction, &self.events.source(claim.origin)?.origin, event, true)?;
         // A record from the future must not wait for the clock to reach it.
         let due = (*since).min(self.now) + *wait;
-        let is_call = matches!(event.detail, Detail::Call(_));
+        let is_call = event.call().is_some();
         let values = (print, claim.birth.get(), claim.owner, claim.origin, due, is_call, Packed(event));
         self.execute("INSERT OR REPLACE INTO held VALUES (?, ?, ?, ?, ?, ?, ?)", values)
     }

@@ -6,7 +6,7 @@ use std::convert::Infallible;
 use foldhash::HashMap;
 
 use super::{Job, Plan, Reading, Unreadable, read_all};
-use crate::event::{Birth, Detail, Event, Identity, Origin, Print};
+use crate::event::{Birth, Event, Identity, Origin, Print};
 use crate::price::Prices;
 use crate::wire::Depth;
 
@@ -37,13 +37,13 @@ pub fn survey_jobs(
     mut each: impl FnMut(&Origin, &Event),
 ) -> Health {
     let mut health = Health::default();
-    let is_wanted = |event: &Event| depth > Depth::Calls || matches!(event.detail, Detail::Call(_));
+    let is_wanted = |event: &Event| depth > Depth::Calls || event.call().is_some();
     let mut claims = Claims::default();
     let mut held = HashMap::<Print, Vec<(Origin, Event)>>::default();
     let mut has_usage = false;
     let Ok(unreadable) = read_all::<Infallible>(jobs, depth, prices, |job, chunk| {
         for event in chunk.events.iter().filter(|event| is_wanted(event)) {
-            has_usage |= matches!(&event.detail, Detail::Call(call) if call.tokens != Default::default());
+            has_usage |= event.call().is_some_and(|call| call.tokens != Default::default());
             if claims.claim(event.identity) {
                 each(&job.origin, event);
             } else if event.is_finished_call()

@@ -8,7 +8,7 @@ use toml::Value;
 use url::Url;
 
 use crate::config::{Environment, Layer, parse_endpoint, parse_pairs};
-use crate::otlp::transport::{Destination, Secret};
+use crate::otlp::transport::{Destination, Protocol, Secret};
 use crate::platform::{self, UserDirs};
 use crate::text;
 
@@ -42,7 +42,8 @@ impl Offer {
             && variables.iter().any(|(name, value)| name.ends_with("_EXPORTER") && value.contains("otlp"))
         {
             let is_grpc = offer.settings.get("protocol").and_then(Value::as_str) == Some("grpc");
-            offer.set("endpoint", if is_grpc { "http://localhost:4317" } else { "http://localhost:4318" });
+            let protocol = if is_grpc { Protocol::Grpc } else { Protocol::default() };
+            offer.set("endpoint", protocol.default_endpoint());
         }
         helper.into_iter().for_each(|helper| offer.set("headers_command", helper));
         offer.endpoint().is_some().then_some(offer)

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use crate::event::Detail;
 use crate::name::Name;
 use crate::read::{self, Health, Reading};
 use crate::wire::Depth;
@@ -22,7 +21,7 @@ impl Findings {
         let (mut calls, mut unpriced) = (0, BTreeMap::new());
         let health = read::survey(reading, Depth::Calls, |_, event| {
             calls += 1;
-            if let Detail::Call(call) = &event.detail
+            if let Some(call) = event.call()
                 && call.cost.is_none()
             {
                 *unpriced.entry(call.model.clone()).or_default() += 1;

@@ -32,10 +32,6 @@ impl WirePath {
         self.ancestor(3)
     }
 
-    pub fn workspace_dir(&self) -> &Path {
-        self.ancestor(4)
-    }
-
     pub fn home(&self) -> &Path {
         self.ancestor(6)
     }
@@ -82,6 +78,10 @@ pub struct Listing {
     pub wires: Vec<WirePath>,
     /// While there are any, a wire that is not listed may still exist.
     pub errors: Vec<ListError>,
+}
+
+pub fn has_sessions(home: &Path) -> bool {
+    home.join(SESSIONS).is_dir()
 }
 
 pub fn list(home: &Path) -> Listing {

@@ -10,7 +10,7 @@ use super::questions::Questions;
 use super::{as_a_service_sees, bad_usage};
 use crate::cli::args::{Init, Neighbour};
 use crate::config::{Environment, parse_endpoint};
-use crate::otlp::transport::Destination;
+use crate::otlp::transport::{Destination, Protocol};
 use crate::platform::UserDirs;
 use crate::setup::{CREDENTIAL_KEYS, ConfigFile, Offer};
 use crate::signal::Signal;
@@ -92,11 +92,8 @@ pub fn choose(
 }
 
 fn typed(options: &Init, questions: &Questions, shell: Offer) -> Result<Offer> {
-    let default = if options.sending.protocol.as_deref() == Some("grpc") {
-        "http://localhost:4317"
-    } else {
-        "http://localhost:4318"
-    };
+    let protocol = options.sending.protocol.as_deref().and_then(|name| name.parse::<Protocol>().ok());
+    let default = protocol.unwrap_or_default().default_endpoint();
     let url = match &options.sending.endpoint {
         Some(url) => url.clone(),
         None => questions.text("The OTLP endpoint", default, |text| parse_endpoint(text).map(drop))?,

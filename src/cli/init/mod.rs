@@ -22,7 +22,7 @@ use crate::platform::UserDirs;
 use crate::report::grouped;
 use crate::setup::{self, Acceptance, ConfigFile, Findings, Service, ServiceState};
 use crate::signal::Signal;
-use crate::wire::layout::SESSIONS;
+use crate::wire::layout::has_sessions;
 
 /// Loki refuses entries over 7 days old.
 const DEFAULT_SINCE: &str = "6d";
@@ -47,7 +47,7 @@ pub fn init(places: &Places, options: &Init, environment: &Environment) -> Resul
     let found: Vec<_> = reading
         .homes
         .iter()
-        .filter(|home| home.join(SESSIONS).is_dir())
+        .filter(|home| has_sessions(home))
         .map(|home| home.display().to_string())
         .collect();
     match &found[..] {

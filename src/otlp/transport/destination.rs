@@ -22,6 +22,12 @@ pub enum Protocol {
     Grpc,
 }
 
+impl Protocol {
+    pub fn default_endpoint(self) -> &'static str {
+        if self == Self::Grpc { "http://localhost:4317" } else { "http://localhost:4318" }
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display, EnumString)]
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 pub enum Compression {
