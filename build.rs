@@ -11,7 +11,9 @@ use genai_prices::{Calculator, PriceRequest, Usage, UsageKey};
 const PROVIDER: &str = "moonshotai";
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let provider = Calculator::bundled().find_provider(Some(PROVIDER), None)?.ok_or("no Moonshot prices")?;
+    let provider = Calculator::bundled()
+        .find_provider(Some(PROVIDER), None)?
+        .ok_or("no Moonshot prices")?;
     let mut table = String::from("&[\n");
     for model in provider.models().map(|model| model.id()) {
         let per_million = |keys: &[UsageKey]| {
@@ -30,7 +32,10 @@ fn main() -> Result<(), Box<dyn Error>> {
              cache_read: {read:?}, cache_write: Some({write:?}) }}),"
         )?;
     }
-    fs::write(PathBuf::from(env::var("OUT_DIR")?).join("moonshot_rates.rs"), table + "]")?;
+    fs::write(
+        PathBuf::from(env::var("OUT_DIR")?).join("moonshot_rates.rs"),
+        table + "]",
+    )?;
     println!("cargo::rerun-if-changed=build.rs");
     Ok(())
 }

@@ -11,17 +11,27 @@ use kimi_otel::read::{Reading, survey};
 use kimi_otel::wire::Depth;
 
 fn main() {
-    let reading =
-        Reading { homes: std::env::args_os().skip(1).map(Into::into).collect(), ..Reading::default() };
+    let reading = Reading {
+        homes: std::env::args_os().skip(1).map(Into::into).collect(),
+        ..Reading::default()
+    };
     let mut calls = Vec::new();
     let health = survey(&reading, Depth::Calls, |origin, event| {
         if let Some((call, cost)) = event.call().and_then(|call| Some((call, call.cost?))) {
-            calls.push((cost.nanos, call.model.clone(), origin.agent.clone(), event.uid()));
+            calls.push((
+                cost.nanos,
+                call.model.clone(),
+                origin.agent.clone(),
+                event.uid(),
+            ));
         }
     });
     calls.sort_by_key(|(cost, ..)| Reverse(*cost));
     for (cost, model, agent, uid) in calls.iter().take(5) {
-        println!("${:.4}  {model:<16} {agent:<8} kimi-otel show {uid}", dollars(*cost));
+        println!(
+            "${:.4}  {model:<16} {agent:<8} kimi-otel show {uid}",
+            dollars(*cost)
+        );
     }
     for problem in health.unreadable {
         eprintln!("{problem}");

@@ -71,7 +71,13 @@ mod tests {
 
     #[test]
     fn escapes_are_replaced_and_length_is_bounded() {
-        assert_eq!(Name::new("k3\x1b[2J\u{9b}\u{202e}模型"), "k3\u{fffd}[2J\u{fffd}\u{fffd}模型");
-        assert_eq!(Name::new(&"模".repeat(9_999)).chars().count(), Name::MAX_CHARS);
+        assert_eq!(
+            Name::new("k3\x1b[2J\u{9b}\u{202e}模型"),
+            "k3\u{fffd}[2J\u{fffd}\u{fffd}模型"
+        );
+        assert_eq!(
+            Name::new(&"模".repeat(9_999)).chars().count(),
+            Name::MAX_CHARS
+        );
     }
 }

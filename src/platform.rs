@@ -24,7 +24,11 @@ impl UserDirs {
         let base = etcetera::choose_base_strategy().ok()?;
         // On Windows this is the local folder: a roaming one would share the state between machines.
         let state = base.state_dir().unwrap_or_else(|| base.cache_dir());
-        Some(Self { home: base.home_dir().to_owned(), config: base.config_dir(), state })
+        Some(Self {
+            home: base.home_dir().to_owned(),
+            config: base.config_dir(),
+            state,
+        })
     }
 
     pub fn kimi_homes(&self) -> Vec<PathBuf> {
@@ -41,7 +45,13 @@ impl UserDirs {
 }
 
 pub fn machine_config() -> PathBuf {
-    Path::new(if cfg!(windows) { r"C:\ProgramData" } else { "/etc" }).join(APP).join("config.toml")
+    Path::new(if cfg!(windows) {
+        r"C:\ProgramData"
+    } else {
+        "/etc"
+    })
+    .join(APP)
+    .join("config.toml")
 }
 
 pub fn claude_managed_settings() -> PathBuf {
@@ -61,7 +71,11 @@ pub fn host_name() -> String {
 /// machine's id, and a Mac's name changes with the network.
 pub fn machine() -> Print {
     let id = Print::of(machine_uid::get().unwrap_or_default());
-    if cfg!(target_os = "macos") { id } else { id.and(host_name()) }
+    if cfg!(target_os = "macos") {
+        id
+    } else {
+        id.and(host_name())
+    }
 }
 
 /// `os.type` and `host.arch`, as the semantic conventions spell them.
@@ -76,7 +90,11 @@ pub fn os_and_arch() -> (&'static str, &'static str) {
 }
 
 pub fn shell(script: &str) -> Command {
-    let (program, flag) = if cfg!(windows) { ("cmd", "/C") } else { ("/bin/sh", "-c") };
+    let (program, flag) = if cfg!(windows) {
+        ("cmd", "/C")
+    } else {
+        ("/bin/sh", "-c")
+    };
     let mut command = Command::new(program);
     command.args([flag, script]);
     command
@@ -107,14 +125,19 @@ pub fn file_id(metadata: &Metadata) -> u64 {
 
 #[cfg(not(unix))]
 pub fn file_id(metadata: &Metadata) -> u64 {
-    metadata.created().map_or(0, |time| crate::time::Millis::from(time).get())
+    metadata
+        .created()
+        .map_or(0, |time| crate::time::Millis::from(time).get())
 }
 
 /// Starts listening now; the future ends at the first request to stop. Needs a Tokio context.
 #[cfg(unix)]
 pub fn stop_requested() -> io::Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let (mut interrupt, mut terminate) = (
+        signal(SignalKind::interrupt())?,
+        signal(SignalKind::terminate())?,
+    );
     Ok(async move {
         tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
     })

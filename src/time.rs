@@ -11,7 +11,9 @@ use serde::{Deserialize, Serialize};
 pub const NANOS_PER_MILLI: u64 = 1_000_000;
 
 /// Milliseconds since the epoch. Arithmetic saturates within `0..=MAX`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 pub struct Millis(u64);
 
 impl Millis {

@@ -7,11 +7,17 @@ use kimi_otel::wire::{self, Aliases, Depth};
 
 fn calls(bytes: &[u8], depth: Depth) -> Vec<Event> {
     let (origin, aliases) = (Origin::default(), Aliases::default());
-    let context = Context { origin: &origin, aliases: &aliases, forked_at: None };
+    let context = Context {
+        origin: &origin,
+        aliases: &aliases,
+        forked_at: None,
+    };
     let (mut resolver, mut events) = (Resolver::default(), Vec::new());
     for line in bytes.split(|&byte| byte == b'\n') {
         wire::is_whole(line);
-        wire::parse_line(line, depth, |record| resolver.push(record, context, &mut events));
+        wire::parse_line(line, depth, |record| {
+            resolver.push(record, context, &mut events)
+        });
     }
     events.extend(resolver.pending().into_iter().map(|pending| pending.event));
     events

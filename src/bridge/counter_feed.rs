@@ -86,7 +86,11 @@ impl CounterFeed {
     /// The clock's time, or just after the last point if the clock has not passed that.
     fn stamp(&mut self, now: Millis) -> Millis {
         let next = self.last_point + MILLISECOND;
-        self.last_point = if next > now + MOST_AHEAD { now } else { next.max(now) };
+        self.last_point = if next > now + MOST_AHEAD {
+            now
+        } else {
+            next.max(now)
+        };
         self.last_point
     }
 
@@ -97,8 +101,16 @@ impl CounterFeed {
 
     /// A backend takes a series that was not heard from for a while as ended, so each must open again.
     fn notice_gap(&mut self, now: Millis) {
-        let longest = self.settings.metric_interval.saturating_mul(2).saturating_add(SLOW_ROUND);
-        if self.last_acknowledged.take_if(|last| now > *last + longest).is_some() {
+        let longest = self
+            .settings
+            .metric_interval
+            .saturating_mul(2)
+            .saturating_add(SLOW_ROUND);
+        if self
+            .last_acknowledged
+            .take_if(|last| now > *last + longest)
+            .is_some()
+        {
             self.round.streak = fastrand::u64(..);
             if let Stage::Sweep { .. } = self.stage {
                 self.stage = Stage::Health;
@@ -110,12 +122,21 @@ impl CounterFeed {
     fn count_some(&self, now: Millis) -> Result<bool, JournalError> {
         let events = self.journal.lock().uncounted(&self.settings.selection)?;
         let mut sums = Sums::default();
-        for stored in
-            events.iter().filter(|stored| !self.settings.reading.exclusions.covers(&stored.source.origin))
-        {
+        for stored in events.iter().filter(|stored| {
+            !self
+                .settings
+                .reading
+                .exclusions
+                .covers(&stored.source.origin)
+        }) {
             // Not after now, or a clock that was set back would turn new calls into history.
             let since = stored.source.home_seen.max(self.counting_since).min(now);
-            sums.add(&stored.source.origin, &stored.event, self.settings.labelling(), since);
+            sums.add(
+                &stored.source.origin,
+                &stored.event,
+                self.settings.labelling(),
+                since,
+            );
         }
         self.journal.lock().count(&events, &sums, now)?;
         Ok(!events.is_empty())
@@ -132,7 +153,10 @@ impl CounterFeed {
         let page = self.journal.lock().active_series(after, limit)?;
         let Some(&(last, _)) = page.last() else {
             self.stage = match sweep {
-                Sweep::Openings => Stage::Sweep { sweep: Sweep::Values, after: None },
+                Sweep::Openings => Stage::Sweep {
+                    sweep: Sweep::Values,
+                    after: None,
+                },
                 Sweep::Values if self.hurried => Stage::Farewell,
                 Sweep::Values => Stage::Resting { since: now },
             };
@@ -160,7 +184,10 @@ impl CounterFeed {
         }
         self.reached = Some(last);
         if points.is_empty() {
-            self.stage = Stage::Sweep { sweep, after: self.reached };
+            self.stage = Stage::Sweep {
+                sweep,
+                after: self.reached,
+            };
             return Ok(None);
         }
         let request = otlp::points(
@@ -201,18 +228,26 @@ impl Feed for CounterFeed {
                 Stage::Resting { .. } if self.rest(now).is_zero() => Stage::Health,
                 Stage::Resting { .. } | Stage::Finished => return Ok(None),
                 Stage::Health
-                    if self.hurried && self.journal.lock().queued(Signal::Metrics, selection)? == 0 =>
+                    if self.hurried
+                        && self.journal.lock().queued(Signal::Metrics, selection)? == 0 =>
                 {
                     Stage::Farewell
                 }
-                Stage::Health | Stage::Farewell if self.sends_health => return self.health(now).map(Some),
+                Stage::Health | Stage::Farewell if self.sends_health => {
+                    return self.health(now).map(Some);
+                }
                 Stage::Health => Stage::Count,
                 Stage::Farewell => Stage::Finished,
                 Stage::Count if self.count_some(now)? => Stage::Count,
-                Stage::Count => Stage::Sweep { sweep: Sweep::Openings, after: None },
+                Stage::Count => Stage::Sweep {
+                    sweep: Sweep::Openings,
+                    after: None,
+                },
                 Stage::Sweep { sweep, after } => {
                     // Series differ in size, hence the margin.
-                    let limit = most_items.min(most_bytes / self.bytes_per_item * 3 / 4).max(1);
+                    let limit = most_items
+                        .min(most_bytes / self.bytes_per_item * 3 / 4)
+                        .max(1);
                     match self.page(sweep, after, limit, now)? {
                         Some(request) => return Ok(Some(request)),
                         None => continue,
@@ -232,7 +267,10 @@ impl Feed for CounterFeed {
             (stage, Fate::MayHaveArrived | Fate::NeverArrived) => stage,
             (Stage::Sweep { sweep, .. }, _) => {
                 self.settle_offered(fate, now)?;
-                Stage::Sweep { sweep, after: self.reached }
+                Stage::Sweep {
+                    sweep,
+                    after: self.reached,
+                }
             }
             _ => Stage::Count,
         };
@@ -241,15 +279,17 @@ impl Feed for CounterFeed {
 
     fn rest(&self, now: Millis) -> Duration {
         match self.stage {
-            Stage::Resting { since } if since <= now => {
-                self.settings.metric_interval.saturating_sub(Duration::from_millis(now.since(since)))
-            }
+            Stage::Resting { since } if since <= now => self
+                .settings
+                .metric_interval
+                .saturating_sub(Duration::from_millis(now.since(since))),
             _ => Duration::ZERO,
         }
     }
 
     fn hurry(&mut self) {
-        (self.hurried, self.stage, self.round.opening_lasts) = (true, Stage::Health, Duration::ZERO);
+        (self.hurried, self.stage, self.round.opening_lasts) =
+            (true, Stage::Health, Duration::ZERO);
     }
 
     fn is_finished(&self) -> bool {

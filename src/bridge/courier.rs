@@ -80,14 +80,29 @@ impl Courier {
         now: Millis,
     ) -> Result<Self, JournalError> {
         let feed: Box<dyn Feed> = match signal {
-            Signal::Metrics => {
-                Box::new(CounterFeed::new(journal, settings, envelope, transport.is_endpoint(), now)?)
+            Signal::Metrics => Box::new(CounterFeed::new(
+                journal,
+                settings,
+                envelope,
+                transport.is_endpoint(),
+                now,
+            )?),
+            Signal::Logs | Signal::Traces => {
+                Box::new(RecordFeed::new(signal, journal, settings, envelope)?)
             }
-            Signal::Logs | Signal::Traces => Box::new(RecordFeed::new(signal, journal, settings, envelope)?),
         };
         let record = journal.lock().signal_record(signal)?;
         let (pace, totals, said) = Default::default();
-        Ok(Self { signal, journal: journal.clone(), feed, transport, pace, record, totals, said })
+        Ok(Self {
+            signal,
+            journal: journal.clone(),
+            feed,
+            transport,
+            pace,
+            record,
+            totals,
+            said,
+        })
     }
 
     pub fn signal(&self) -> Signal {
@@ -114,7 +129,8 @@ impl Courier {
     /// Sends at most one request.
     pub fn step(&mut self, now: Millis) -> Result<Step, JournalError> {
         let Some(Request { body, items }) =
-            self.feed.next(self.pace.batch(), self.transport.most_bytes(), now)?
+            self.feed
+                .next(self.pace.batch(), self.transport.most_bytes(), now)?
         else {
             return Ok(Step::Idle(self.feed.rest(now)));
         };
@@ -130,13 +146,25 @@ impl Courier {
         self.feed.settle(verdict.fate, now)?;
         self.note(&reply, verdict.fate, items as u64, now)?;
         Ok(match reply {
-            Reply::Unavailable { .. } => Step::Failed { pause: verdict.pause, needs_a_person: false },
-            Reply::Blocked { .. } => Step::Failed { pause: verdict.pause, needs_a_person: true },
+            Reply::Unavailable { .. } => Step::Failed {
+                pause: verdict.pause,
+                needs_a_person: false,
+            },
+            Reply::Blocked { .. } => Step::Failed {
+                pause: verdict.pause,
+                needs_a_person: true,
+            },
             _ => Step::Progressed,
         })
     }
 
-    fn note(&mut self, reply: &Reply, fate: Fate, items: u64, now: Millis) -> Result<(), JournalError> {
+    fn note(
+        &mut self,
+        reply: &Reply,
+        fate: Fate,
+        items: u64,
+        now: Millis,
+    ) -> Result<(), JournalError> {
         let (signal, reason) = (self.signal, reply.reason());
         let warning = match (reply, fate) {
             (&Reply::Accepted { rejected, .. }, _) => {
@@ -168,8 +196,8 @@ impl Courier {
             }
         };
         // An idle bridge writes nothing, so a heartbeat is stored only when it is news.
-        let mut is_news =
-            items > 0 || fate == Fate::Acknowledged && self.said.is_empty() && self.is_stored_as_failing()?;
+        let mut is_news = items > 0
+            || fate == Fate::Acknowledged && self.said.is_empty() && self.is_stored_as_failing()?;
         if let Some(warning) = warning {
             if warning != self.said {
                 tracing::warn!("{signal}: {warning}");
@@ -178,11 +206,16 @@ impl Courier {
             }
             self.record.last_error = Some((now, warning));
         }
-        if is_news { self.journal.lock().note_signal(signal, &self.record) } else { Ok(()) }
+        if is_news {
+            self.journal.lock().note_signal(signal, &self.record)
+        } else {
+            Ok(())
+        }
     }
 
     fn is_stored_as_failing(&self) -> Result<bool, JournalError> {
         let stored = self.journal.lock().signal_record(self.signal)?;
-        Ok(stored.last_success.is_none() || stored.last_error.map(|(time, _)| time) > stored.last_success)
+        Ok(stored.last_success.is_none()
+            || stored.last_error.map(|(time, _)| time) > stored.last_success)
     }
 }

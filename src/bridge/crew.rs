@@ -51,11 +51,20 @@ impl Crew {
         let deliveries = couriers
             .iter()
             .map(|courier| {
-                (courier.signal(), Delivery { endpoint: courier.endpoint(), ..Delivery::default() })
+                (
+                    courier.signal(),
+                    Delivery {
+                        endpoint: courier.endpoint(),
+                        ..Delivery::default()
+                    },
+                )
             })
             .collect();
-        let board =
-            SharedBoard(Arc::new(Mutex::new(Board { deliveries, last_progress: Instant::now(), patience })));
+        let board = SharedBoard(Arc::new(Mutex::new(Board {
+            deliveries,
+            last_progress: Instant::now(),
+            patience,
+        })));
         let (alive, ended) = mpsc::channel();
         let spawn = |courier| {
             let (bell, rung) = mpsc::sync_channel(1);
@@ -66,7 +75,11 @@ impl Crew {
             });
             bell
         };
-        Self { bells: couriers.into_iter().map(spawn).collect(), board, ended }
+        Self {
+            bells: couriers.into_iter().map(spawn).collect(),
+            board,
+            ended,
+        }
     }
 
     /// The journal has changed.
@@ -82,12 +95,20 @@ impl Crew {
         patience: Duration,
         mut go_on: impl FnMut(u64) -> bool,
     ) -> BTreeMap<Signal, Delivery> {
-        self.board.with(|board| (board.patience, board.last_progress) = (Some(patience), Instant::now()));
+        self.board
+            .with(|board| (board.patience, board.last_progress) = (Some(patience), Instant::now()));
         self.wake();
         while self.ended.recv_timeout(Duration::from_millis(50)) == Err(RecvTimeoutError::Timeout) {
-            let sent = |board: &Board| board.deliveries.values().map(|delivery| delivery.totals.sent).sum();
-            let (stalled, sent) =
-                self.board.with(|board| (board.last_progress.elapsed() > patience, sent(board)));
+            let sent = |board: &Board| {
+                board
+                    .deliveries
+                    .values()
+                    .map(|delivery| delivery.totals.sent)
+                    .sum()
+            };
+            let (stalled, sent) = self
+                .board
+                .with(|board| (board.last_progress.elapsed() > patience, sent(board)));
             if stalled || !go_on(sent) {
                 break;
             }
@@ -113,11 +134,21 @@ fn work(mut courier: Courier, board: &SharedBoard, bell: &Receiver<()>) {
                 tracing::error!("{said}");
             }
             totals.problem = Some(said.clone());
-            Step::Failed { pause: AFTER_JOURNAL_ERROR, needs_a_person: true }
+            Step::Failed {
+                pause: AFTER_JOURNAL_ERROR,
+                needs_a_person: true,
+            }
         });
         let drained = hurried && (matches!(step, Step::Idle(_)) || courier.is_finished());
         board.with(|board| {
-            board.deliveries.insert(signal, Delivery { endpoint: courier.endpoint(), totals, drained });
+            board.deliveries.insert(
+                signal,
+                Delivery {
+                    endpoint: courier.endpoint(),
+                    totals,
+                    drained,
+                },
+            );
             if step == Step::Progressed {
                 board.last_progress = Instant::now();
             }
@@ -125,9 +156,14 @@ fn work(mut courier: Courier, board: &SharedBoard, bell: &Receiver<()>) {
         match step {
             _ if drained => return,
             Step::Progressed => blocked = 0,
-            Step::Idle(rest) if bell.recv_timeout(rest) == Err(RecvTimeoutError::Disconnected) => return,
+            Step::Idle(rest) if bell.recv_timeout(rest) == Err(RecvTimeoutError::Disconnected) => {
+                return;
+            }
             Step::Idle(_) => {}
-            Step::Failed { pause, needs_a_person } => {
+            Step::Failed {
+                pause,
+                needs_a_person,
+            } => {
                 blocked += u32::from(needs_a_person && hurried);
                 if blocked > TRIES_WHEN_BLOCKED
                     || patience.is_some_and(|patience| pause > patience)

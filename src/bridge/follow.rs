@@ -82,17 +82,26 @@ impl Follower {
     /// Waits until there is something to look at, for a tick at most.
     pub fn wait(&mut self, recent: &[WirePath], wire_count: usize) -> Look {
         let next_tick = self.last_tick + TICK;
-        let timeout =
-            self.second_look.unwrap_or(next_tick).min(next_tick).saturating_duration_since(Instant::now());
+        let timeout = self
+            .second_look
+            .unwrap_or(next_tick)
+            .min(next_tick)
+            .saturating_duration_since(Instant::now());
         let first = self.hints.recv_timeout(timeout).ok();
         let mut wires = BTreeSet::new();
         let mut reshaped = self.overflowed.swap(false, Ordering::Relaxed);
         for hint in first.into_iter().chain(self.hints.try_iter()) {
             match hint {
                 Hint::File(path) | Hint::Tree(path) if path.ends_with(WIRE) => {
-                    wires.extend(self.homes.iter().find_map(|home| WirePath::within(home, &path)));
+                    wires.extend(
+                        self.homes
+                            .iter()
+                            .find_map(|home| WirePath::within(home, &path)),
+                    );
                 }
-                Hint::Tree(path) => reshaped |= self.homes.iter().any(|home| can_hold_wires(home, &path)),
+                Hint::Tree(path) => {
+                    reshaped |= self.homes.iter().any(|home| can_hold_wires(home, &path))
+                }
                 Hint::File(_) => {}
                 Hint::Lost => reshaped = true,
             }
@@ -121,13 +130,19 @@ impl Follower {
     /// True if a home appeared or was replaced.
     fn keep_watches(&mut self) -> bool {
         self.homes = self.reading.distinct_homes();
-        self.homes.iter().filter(|home| self.watch.keep(&home.join(SESSIONS))).count() > 0
+        self.homes
+            .iter()
+            .filter(|home| self.watch.keep(&home.join(SESSIONS)))
+            .count()
+            > 0
     }
 }
 
 /// Whether `path` is a folder on the way to a wire, rather than a log, a blob or `state.json`.
 fn can_hold_wires(home: &Path, path: &Path) -> bool {
-    let Ok(below) = path.strip_prefix(home.join(SESSIONS)) else { return false };
+    let Ok(below) = path.strip_prefix(home.join(SESSIONS)) else {
+        return false;
+    };
     match below.iter().collect::<Vec<_>>()[..] {
         [workspace, ..] if workspace.as_encoded_bytes().starts_with(b".") => false,
         [] | [_] | [_, _] => true,

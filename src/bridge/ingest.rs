@@ -115,12 +115,21 @@ impl Ingest {
         } else {
             ControlFlow::Continue(false)
         };
-        for (_, problem) in self.unreadable.iter().filter(|(id, problem)| problems.get(id) != Some(problem)) {
+        for (_, problem) in self
+            .unreadable
+            .iter()
+            .filter(|(id, problem)| problems.get(id) != Some(problem))
+        {
             tracing::warn!("{problem}");
         }
         if is_complete || has_work {
             shared.lock().note_unreadable(
-                &self.unreadable.values().chain(self.undecided.values()).cloned().collect::<Vec<_>>(),
+                &self
+                    .unreadable
+                    .values()
+                    .chain(self.undecided.values())
+                    .cloned()
+                    .collect::<Vec<_>>(),
             )?;
         }
         Ok(flow)
@@ -161,7 +170,11 @@ impl Ingest {
             let listing = layout::list(&home);
             wires.extend(listing.wires);
             match listing.errors.first() {
-                Some(error) => _ = self.unreadable.insert(Intake::home_id(&home), error.to_string()),
+                Some(error) => {
+                    _ = self
+                        .unreadable
+                        .insert(Intake::home_id(&home), error.to_string())
+                }
                 None => _ = listed_whole.insert(Intake::home_id(&home)),
             }
         }
@@ -176,42 +189,73 @@ impl Ingest {
             match stamp {
                 Ok(stamp) => stamped.push((path, stamp)),
                 Err(error) => {
-                    _ = self.unreadable.insert(id(&path), Unreadable::Wire(path, error).to_string())
+                    _ = self
+                        .unreadable
+                        .insert(id(&path), Unreadable::Wire(path, error).to_string())
                 }
             }
         }
         stamped.sort_unstable_by_key(|(_, stamp)| Reverse(stamp.modified_nanos));
-        self.recent = stamped.iter().take(MOST_RECENT).map(|(path, _)| path.clone()).collect();
+        self.recent = stamped
+            .iter()
+            .take(MOST_RECENT)
+            .map(|(path, _)| path.clone())
+            .collect();
         stamped.retain(|(path, stamp)| {
-            self.known.get(&id(path)).is_none_or(|known| known.stamp != Some(stamp.print()))
+            self.known
+                .get(&id(path))
+                .is_none_or(|known| known.stamp != Some(stamp.print()))
         });
         let gone = self
             .known
             .iter()
             .filter(|(id, known)| listed_whole.contains(&known.home) && !present.contains(id));
-        Survey { changed: stamped, gone: gone.map(|(id, _)| *id).collect() }
+        Survey {
+            changed: stamped,
+            gone: gone.map(|(id, _)| *id).collect(),
+        }
     }
 
     /// Leaves out of the plan what is excluded, and notes it as known.
-    fn plan(&mut self, journal: &Journal, changed: &[(WirePath, Stamp)]) -> Result<Plan, JournalError> {
+    fn plan(
+        &mut self,
+        journal: &Journal,
+        changed: &[(WirePath, Stamp)],
+    ) -> Result<Plan, JournalError> {
         let with_cursor = |(path, _): &(WirePath, Stamp)| {
-            let cursor = if self.known.contains_key(&id(path)) { journal.cursor(id(path))? } else { None };
+            let cursor = if self.known.contains_key(&id(path)) {
+                journal.cursor(id(path))?
+            } else {
+                None
+            };
             Ok((path.clone(), cursor))
         };
         let plan = Plan::new(
-            changed.iter().map(with_cursor).collect::<Result<Vec<_>, JournalError>>()?,
+            changed
+                .iter()
+                .map(with_cursor)
+                .collect::<Result<Vec<_>, JournalError>>()?,
             &self.reading,
         );
         let excluded: HashSet<_> = plan.excluded.iter().map(id).collect();
         for (path, stamp) in changed {
             // With no stamp, a wire is tried again at each pass until it has been read.
             let stamp = excluded.contains(&id(path)).then(|| stamp.print());
-            self.known.insert(id(path), KnownWire { home: Intake::home_id(path.home()), stamp });
+            self.known.insert(
+                id(path),
+                KnownWire {
+                    home: Intake::home_id(path.home()),
+                    stamp,
+                },
+            );
             self.undecided.remove(&id(path));
             self.unreadable.remove(&id(path));
         }
-        let why = |path| format!("{path} is not read: no state.json says whether its directory is excluded");
-        self.undecided.extend(plan.undecided.iter().map(|path| (id(path), why(path))));
+        let why = |path| {
+            format!("{path} is not read: no state.json says whether its directory is excluded")
+        };
+        self.undecided
+            .extend(plan.undecided.iter().map(|path| (id(path), why(path))));
         Ok(plan)
     }
 
@@ -225,35 +269,43 @@ impl Ingest {
         let plan = self.plan(journal, &survey.changed)?;
         let sizes: u64 = survey.changed.iter().map(|(_, stamp)| stamp.size).sum();
         let total = sizes.saturating_sub(
-            plan.jobs.iter().flat_map(|job| &job.cursor).map(|cursor| cursor.position.offset).sum(),
+            plan.jobs
+                .iter()
+                .flat_map(|job| &job.cursor)
+                .map(|cursor| cursor.position.offset)
+                .sum(),
         );
 
         let mut open = Some(journal.intake(now)?);
         let (mut bytes, mut uncommitted, mut finished) = (0, 0, Vec::new());
-        let mut consume = |job: &read::Job, chunk: read::Chunk| -> Result<ControlFlow<()>, JournalError> {
-            let mut intake = open.take().map_or_else(|| journal.intake(now), Ok)?;
-            intake.store(job.path.home(), id(&job.path), &job.origin, &chunk)?;
-            uncommitted += chunk.events.len() + 1;
-            if uncommitted >= observer.events_per_commit() {
-                intake.commit()?;
-                uncommitted = 0;
-            } else {
-                open = Some(intake);
-            }
-            if chunk.at_end {
-                finished.push((id(&job.path), chunk.cursor.position.stamp.print()));
-                report_losses(job, &chunk.cursor, &mut self.warned_of_format);
-            }
-            bytes += chunk.bytes;
-            Ok(observer.read(bytes, total))
-        };
-        let outcome = read::read_all(&plan.jobs, Depth::Events, &self.reading.prices, |job, chunk| {
-            match consume(job, chunk) {
+        let mut consume =
+            |job: &read::Job, chunk: read::Chunk| -> Result<ControlFlow<()>, JournalError> {
+                let mut intake = open.take().map_or_else(|| journal.intake(now), Ok)?;
+                intake.store(job.path.home(), id(&job.path), &job.origin, &chunk)?;
+                uncommitted += chunk.events.len() + 1;
+                if uncommitted >= observer.events_per_commit() {
+                    intake.commit()?;
+                    uncommitted = 0;
+                } else {
+                    open = Some(intake);
+                }
+                if chunk.at_end {
+                    finished.push((id(&job.path), chunk.cursor.position.stamp.print()));
+                    report_losses(job, &chunk.cursor, &mut self.warned_of_format);
+                }
+                bytes += chunk.bytes;
+                Ok(observer.read(bytes, total))
+            };
+        let outcome = read::read_all(
+            &plan.jobs,
+            Depth::Events,
+            &self.reading.prices,
+            |job, chunk| match consume(job, chunk) {
                 Ok(ControlFlow::Continue(())) => Ok(()),
                 Ok(ControlFlow::Break(())) => Err(Halt::Asked),
                 Err(error) => Err(Halt::Failed(error)),
-            }
-        });
+            },
+        );
         let unreadable = match outcome {
             Ok(unreadable) => unreadable,
             Err(Halt::Failed(error)) => return Err(error),
@@ -261,7 +313,10 @@ impl Ingest {
         };
 
         let mut intake = open.map_or_else(|| journal.intake(now), Ok)?;
-        survey.gone.iter().try_for_each(|&wire| intake.forget(wire))?;
+        survey
+            .gone
+            .iter()
+            .try_for_each(|&wire| intake.forget(wire))?;
         intake.release(now)?;
         intake.commit()?;
         self.next_release = journal.next_release()?;
@@ -270,7 +325,9 @@ impl Ingest {
             self.undecided.remove(wire);
         }
         for (wire, stamp) in finished {
-            self.known.entry(wire).and_modify(|known| known.stamp = Some(stamp));
+            self.known
+                .entry(wire)
+                .and_modify(|known| known.stamp = Some(stamp));
         }
         for problem in unreadable {
             if let Unreadable::Wire(path, _) = &problem {
@@ -282,13 +339,22 @@ impl Ingest {
 }
 
 fn report_losses(job: &read::Job, cursor: &read::Cursor, warned_of_format: &mut bool) {
-    let (skipped, unread) =
-        job.cursor.as_ref().map_or((0, 0), |before| (before.skipped_lines, before.resolver.unread_steps()));
+    let (skipped, unread) = job.cursor.as_ref().map_or((0, 0), |before| {
+        (before.skipped_lines, before.resolver.unread_steps())
+    });
     if cursor.skipped_lines > skipped {
-        tracing::warn!("skipped {} damaged line(s) in {}", cursor.skipped_lines - skipped, job.path);
+        tracing::warn!(
+            "skipped {} damaged line(s) in {}",
+            cursor.skipped_lines - skipped,
+            job.path
+        );
     }
     if cursor.resolver.unread_steps() > unread && !std::mem::replace(warned_of_format, true) {
-        tracing::warn!("{} has finished steps with {}", job.path, read::UNREAD_STEPS);
+        tracing::warn!(
+            "{} has finished steps with {}",
+            job.path,
+            read::UNREAD_STEPS
+        );
     }
 }
 

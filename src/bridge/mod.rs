@@ -46,6 +46,9 @@ impl Default for Settings {
 
 impl Settings {
     fn labelling(&self) -> Labelling {
-        Labelling { session_ids: self.session_ids_in_metrics, project: self.reading.project_labels }
+        Labelling {
+            session_ids: self.session_ids_in_metrics,
+            project: self.reading.project_labels,
+        }
     }
 }

@@ -37,7 +37,10 @@ impl RecordFeed {
             signal,
             journal: journal.clone(),
             settings: settings.clone(),
-            sealing: Sealing { envelope: id, link: settings.selection.signals.contains(&Signal::Traces) },
+            sealing: Sealing {
+                envelope: id,
+                link: settings.selection.signals.contains(&Signal::Traces),
+            },
             envelope: (id, envelope.clone()),
             taken: Vec::new(),
             sent: 0,
@@ -53,11 +56,20 @@ impl Feed for RecordFeed {
         most_bytes: usize,
         _: Millis,
     ) -> Result<Option<Request>, JournalError> {
-        let Settings { selection, reading, .. } = &self.settings;
+        let Settings {
+            selection, reading, ..
+        } = &self.settings;
         let limit = most_items.min(most_bytes / self.bytes_per_item).max(1);
-        self.taken =
-            self.journal.lock().take(self.signal, selection, &reading.exclusions, self.sealing, limit)?;
-        let Some(id) = self.taken.first().map(|item| item.envelope) else { return Ok(None) };
+        self.taken = self.journal.lock().take(
+            self.signal,
+            selection,
+            &reading.exclusions,
+            self.sealing,
+            limit,
+        )?;
+        let Some(id) = self.taken.first().map(|item| item.envelope) else {
+            return Ok(None);
+        };
         if id != self.envelope.0 {
             self.envelope = (id, self.journal.lock().envelope(id)?);
         }
@@ -73,7 +85,8 @@ impl Feed for RecordFeed {
 
     fn settle(&mut self, fate: Fate, _: Millis) -> Result<(), JournalError> {
         let taken = std::mem::take(&mut self.taken);
-        let fates = std::iter::repeat_n(fate, self.sent).chain(std::iter::repeat(Fate::NeverArrived));
+        let fates =
+            std::iter::repeat_n(fate, self.sent).chain(std::iter::repeat(Fate::NeverArrived));
         self.journal.lock().settle(taken.iter().zip(fates))
     }
 

@@ -32,7 +32,11 @@ pub struct Stopper {
 impl Stopper {
     pub fn stop(&self) {
         self.asked.store(true, Ordering::Relaxed);
-        self.alarm.lock().unwrap_or_else(PoisonError::into_inner).iter().for_each(Alarm::ring);
+        self.alarm
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .iter()
+            .for_each(Alarm::ring);
     }
 
     fn is_asked(&self) -> bool {
@@ -65,7 +69,9 @@ impl Outcome {
     /// Everything was read, and all that was ready was acknowledged.
     pub fn is_complete(&self) -> bool {
         let delivered = |delivery: &Delivery| delivery.drained && delivery.totals.refused == 0;
-        !self.interrupted && self.status.unreadable.is_empty() && self.deliveries.values().all(delivered)
+        !self.interrupted
+            && self.status.unreadable.is_empty()
+            && self.deliveries.values().all(delivered)
     }
 }
 
@@ -103,13 +109,34 @@ impl Bridge {
         } else {
             Duration::MAX
         };
-        let envelope = Envelope::new(&settings.labels, settings.reading.project_labels, installation);
+        let envelope = Envelope::new(
+            &settings.labels,
+            settings.reading.project_labels,
+            installation,
+        );
         let courier = |(signal, transport)| {
-            Courier::new(signal, &journal, &settings, &envelope, transport, Millis::now())
+            Courier::new(
+                signal,
+                &journal,
+                &settings,
+                &envelope,
+                transport,
+                Millis::now(),
+            )
         };
-        let couriers = transports.into_iter().map(courier).collect::<Result<_, _>>()?;
+        let couriers = transports
+            .into_iter()
+            .map(courier)
+            .collect::<Result<_, _>>()?;
         let ingest = Ingest::new(journal.clone(), settings.reading.clone())?;
-        Ok(Self { journal, settings, ingest, couriers, stopper: Stopper::default(), patience })
+        Ok(Self {
+            journal,
+            settings,
+            ingest,
+            couriers,
+            stopper: Stopper::default(),
+            patience,
+        })
     }
 
     pub fn stopper(&self) -> Stopper {
@@ -141,20 +168,23 @@ impl Bridge {
 
     fn drain(mut self, progress: &dyn Fn(Progress)) -> Result<Outcome, JournalError> {
         let mut stopped = None;
-        let deliveries = Crew::start(std::mem::take(&mut self.couriers), Some(self.patience)).finish(
-            self.patience,
-            |items| {
+        let deliveries = Crew::start(std::mem::take(&mut self.couriers), Some(self.patience))
+            .finish(self.patience, |items| {
                 progress(Progress::Sent { items });
-                !self.stopper.is_asked() || stopped.get_or_insert_with(Instant::now).elapsed() < FLUSH_TIME
-            },
-        );
+                !self.stopper.is_asked()
+                    || stopped.get_or_insert_with(Instant::now).elapsed() < FLUSH_TIME
+            });
         self.outcome(Some(deliveries))
     }
 
     /// Catches up, then follows the wires until stopped.
     pub fn run(mut self, progress: &dyn Fn(Progress)) -> Result<Outcome, JournalError> {
         let mut follower = Follower::new(self.settings.reading.clone());
-        *self.stopper.alarm.lock().unwrap_or_else(PoisonError::into_inner) = Some(follower.alarm());
+        *self
+            .stopper
+            .alarm
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner) = Some(follower.alarm());
         // Nothing is sent before all is journalled: Loki refuses entries far behind its newest.
         if self.pass(Scope::Everything, progress)?.is_break() {
             return self.outcome(None);
@@ -186,9 +216,15 @@ impl Bridge {
         }
         let began = Instant::now();
         let mut in_time = |_, _| {
-            if began.elapsed() < FLUSH_TIME / 2 { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+            if began.elapsed() < FLUSH_TIME / 2 {
+                ControlFlow::Continue(())
+            } else {
+                ControlFlow::Break(())
+            }
         };
-        let _ = self.ingest.pass(Scope::Everything, Millis::now(), &mut in_time)?;
+        let _ = self
+            .ingest
+            .pass(Scope::Everything, Millis::now(), &mut in_time)?;
         let deliveries = crew.finish(FLUSH_TIME / 2, |_| began.elapsed() < FLUSH_TIME);
         self.outcome(Some(deliveries))
     }
@@ -200,17 +236,32 @@ impl Bridge {
     ) -> Result<ControlFlow<(), bool>, JournalError> {
         self.ingest.pass(scope, Millis::now(), &mut |bytes, of| {
             progress(Progress::Read { bytes, of });
-            if self.stopper.is_asked() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            if self.stopper.is_asked() {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            }
         })
     }
 
-    fn outcome(self, deliveries: Option<BTreeMap<Signal, Delivery>>) -> Result<Outcome, JournalError> {
+    fn outcome(
+        self,
+        deliveries: Option<BTreeMap<Signal, Delivery>>,
+    ) -> Result<Outcome, JournalError> {
         let status = self.journal.lock().status()?;
-        Ok(Outcome { interrupted: deliveries.is_none(), deliveries: deliveries.unwrap_or_default(), status })
+        Ok(Outcome {
+            interrupted: deliveries.is_none(),
+            deliveries: deliveries.unwrap_or_default(),
+            status,
+        })
     }
 }
 
-fn note_run(journal: &mut Journal, settings: &Settings, transports: &Transports) -> Result<(), JournalError> {
+fn note_run(
+    journal: &mut Journal,
+    settings: &Settings,
+    transports: &Transports,
+) -> Result<(), JournalError> {
     let mut run = journal.last_run()?;
     run.selection = settings.selection.clone();
     let mut moved = false;

@@ -73,7 +73,9 @@ pub enum Command {
     )]
     Resend(Sending),
     /// Choose a destination and write the configuration
-    #[command(after_help = "Examples:\n  kimi-otel init\n  kimi-otel init --from claude-code --service")]
+    #[command(
+        after_help = "Examples:\n  kimi-otel init\n  kimi-otel init --from claude-code --service"
+    )]
     Init(Init),
     /// Check homes, state, endpoint and service; exits 1 on a problem
     Doctor(Sending),
@@ -214,7 +216,8 @@ pub struct Show {
 }
 
 fn parse_uid(text: &str) -> Result<Uid, &'static str> {
-    text.parse().map_err(|_| "expected the 32 hex digits of a log.record.uid; for a session, use --session")
+    text.parse()
+        .map_err(|_| "expected the 32 hex digits of a log.record.uid; for a session, use --session")
 }
 
 impl Places {
@@ -223,16 +226,32 @@ impl Places {
         let text = |path: &PathBuf| path.to_string_lossy().into_owned();
         let list = |items: Vec<String>| (!items.is_empty()).then_some(items);
         let mut layer = Layer::default();
-        layer.flag("homes", "--home", list(self.homes.iter().map(text).collect()));
-        layer.flag("state_dir", "--state-dir", self.state_dir.as_ref().map(text));
+        layer.flag(
+            "homes",
+            "--home",
+            list(self.homes.iter().map(text).collect()),
+        );
+        layer.flag(
+            "state_dir",
+            "--state-dir",
+            self.state_dir.as_ref().map(text),
+        );
         layer.flag("endpoint", "--endpoint", sending.endpoint.clone());
         layer.flag("protocol", "--protocol", sending.protocol.clone());
-        layer.flag("token_file", "--token-file", sending.token_file.as_ref().map(text));
+        layer.flag(
+            "token_file",
+            "--token-file",
+            sending.token_file.as_ref().map(text),
+        );
         layer.flag("insecure", "--insecure", sending.insecure.then_some(true));
         layer.flag("signals", "--signals", list(sending.signals.clone()));
         layer.flag("events", "--events", list(sending.events.clone()));
         layer.flag("since", "--since", sending.since.clone());
-        layer.flag("project_labels", "--project-labels", sending.project_labels.then_some(true));
+        layer.flag(
+            "project_labels",
+            "--project-labels",
+            sending.project_labels.then_some(true),
+        );
         layer.flag("naming", "--naming", sending.naming.clone());
         layer
     }

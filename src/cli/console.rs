@@ -26,18 +26,24 @@ pub fn start_logging(verbose: bool) {
         .ok()
         .filter(|level| !level.is_empty())
         .and_then(|level| level.parse().ok());
-    let level = if verbose { LevelFilter::DEBUG } else { asked.unwrap_or(LevelFilter::INFO) };
+    let level = if verbose {
+        LevelFilter::DEBUG
+    } else {
+        asked.unwrap_or(LevelFilter::INFO)
+    };
     // Only our own events: a library's could show a header.
     let ours = Targets::new().with_target(env!("CARGO_CRATE_NAME"), level);
-    let lines = tracing_subscriber::fmt::layer().event_format(Plain).with_writer(|| AboveBar);
+    let lines = tracing_subscriber::fmt::layer()
+        .event_format(Plain)
+        .with_writer(|| AboveBar);
     tracing_subscriber::registry().with(lines).with(ours).init();
 }
 
 /// A service manager adds the time.
 struct Plain;
 
-impl<S: Subscriber + for<'a> LookupSpan<'a>, N: for<'a> FormatFields<'a> + 'static> FormatEvent<S, N>
-    for Plain
+impl<S: Subscriber + for<'a> LookupSpan<'a>, N: for<'a> FormatFields<'a> + 'static>
+    FormatEvent<S, N> for Plain
 {
     fn format_event(
         &self,
@@ -77,7 +83,10 @@ pub struct Meter {
 
 impl Meter {
     pub fn start() -> Self {
-        Self { began: Instant::now(), on_terminal: io::stderr().is_terminal() }
+        Self {
+            began: Instant::now(),
+            on_terminal: io::stderr().is_terminal(),
+        }
     }
 
     pub fn show(&self, progress: Progress) {

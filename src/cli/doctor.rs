@@ -35,7 +35,9 @@ pub fn doctor(config: Result<Config, ConfigError>) -> Result<ExitCode> {
         config
             .explain()
             .iter()
-            .try_for_each(|[key, value, source]| writeln!(out, "  {key:<23} {value}  ({source})"))?;
+            .try_for_each(|[key, value, source]| {
+                writeln!(out, "  {key:<23} {value}  ({source})")
+            })?;
         writeln!(out)?;
     }
     match config.and_then(|config| Ok((config.settings()?, config.state_dir()?, config))) {
@@ -48,8 +50,13 @@ pub fn doctor(config: Result<Config, ConfigError>) -> Result<ExitCode> {
         Err(error) => checks.add(Level::Problem, format!("settings: {error}")),
     }
     writeln!(out, "Checks")?;
-    checks.0.iter().try_for_each(|(level, finding)| writeln!(out, "  {:<8}{finding}", level.to_string()))?;
-    Ok(exit_code(checks.0.iter().all(|(level, _)| *level != Level::Problem)))
+    checks
+        .0
+        .iter()
+        .try_for_each(|(level, finding)| writeln!(out, "  {:<8}{finding}", level.to_string()))?;
+    Ok(exit_code(
+        checks.0.iter().all(|(level, _)| *level != Level::Problem),
+    ))
 }
 
 impl Checks {
@@ -60,7 +67,11 @@ impl Checks {
     fn homes(&mut self, reading: &Reading) {
         let found: Vec<_> = reading.homes.iter().filter(|home| home.is_dir()).collect();
         if found.is_empty() {
-            let homes: Vec<_> = reading.homes.iter().map(|home| home.display().to_string()).collect();
+            let homes: Vec<_> = reading
+                .homes
+                .iter()
+                .map(|home| home.display().to_string())
+                .collect();
             return self.add(
                 Level::Problem,
                 format!(
@@ -70,26 +81,42 @@ impl Checks {
             );
         }
         for home in found {
-            let (level, remark) =
-                if has_sessions(home) { (Level::Ok, "") } else { (Level::Note, " has no sessions yet") };
+            let (level, remark) = if has_sessions(home) {
+                (Level::Ok, "")
+            } else {
+                (Level::Note, " has no sessions yet")
+            };
             self.add(level, format!("home: {}{remark}", home.display()));
         }
-        let Findings { calls, unpriced, unnamed, health } = Findings::of(reading);
+        let Findings {
+            calls,
+            unpriced,
+            unnamed,
+            health,
+        } = Findings::of(reading);
         match (health.foreign_wires, health.unread_steps) {
             (0, 0) => self.add(
                 Level::Ok,
-                format!("format: {} calls in {} wires", grouped(calls), grouped(health.wires)),
+                format!(
+                    "format: {} calls in {} wires",
+                    grouped(calls),
+                    grouped(health.wires)
+                ),
             ),
-            (0, steps) => {
-                self.add(Level::Note, format!("format: {steps} finished step(s) have {UNREAD_STEPS}"))
-            }
+            (0, steps) => self.add(
+                Level::Note,
+                format!("format: {steps} finished step(s) have {UNREAD_STEPS}"),
+            ),
             (wires, _) => self.add(
                 Level::Problem,
                 format!("format: {wires} wire(s) have finished steps with {UNREAD_STEPS}"),
             ),
         }
         for problem in &health.unreadable {
-            self.add(Level::Problem, format!("format: {problem}; fix its permissions or move it away"));
+            self.add(
+                Level::Problem,
+                format!("format: {problem}; fix its permissions or move it away"),
+            );
         }
         let notes = [
             (health.skipped_lines, "damaged line(s) are skipped"),
@@ -117,9 +144,22 @@ impl Checks {
 
     fn state(&mut self, dir: &Path) {
         let inspect = |journal: Journal| journal.check_integrity().and_then(|()| journal.status());
-        let nearest = dir.ancestors().find(|dir| dir.exists()).unwrap_or(Path::new("."));
-        match (Journal::visit(dir).and_then(inspect), tempfile::tempfile_in(nearest)) {
-            (Ok(_) | Err(JournalError { fault: Fault::Missing, .. }), Err(error)) => {
+        let nearest = dir
+            .ancestors()
+            .find(|dir| dir.exists())
+            .unwrap_or(Path::new("."));
+        match (
+            Journal::visit(dir).and_then(inspect),
+            tempfile::tempfile_in(nearest),
+        ) {
+            (
+                Ok(_)
+                | Err(JournalError {
+                    fault: Fault::Missing,
+                    ..
+                }),
+                Err(error),
+            ) => {
                 let cause = error.kind();
                 self.add(
                     Level::Problem,
@@ -129,16 +169,31 @@ impl Checks {
                     ),
                 );
             }
-            (Err(JournalError { fault: Fault::Missing, .. }), _) => {
-                self.add(Level::Ok, format!("state: {} is made at the first run", dir.display()))
-            }
+            (
+                Err(JournalError {
+                    fault: Fault::Missing,
+                    ..
+                }),
+                _,
+            ) => self.add(
+                Level::Ok,
+                format!("state: {} is made at the first run", dir.display()),
+            ),
             (Err(error), _) => self.add(Level::Problem, format!("state: {error}")),
             (Ok(status), _) => {
                 self.add(
                     Level::Ok,
-                    format!("state: {}, with {} calls", dir.display(), grouped(status.calls)),
+                    format!(
+                        "state: {}, with {} calls",
+                        dir.display(),
+                        grouped(status.calls)
+                    ),
                 );
-                for (signal, status) in status.signals.iter().filter(|(_, status)| status.refused > 0) {
+                for (signal, status) in status
+                    .signals
+                    .iter()
+                    .filter(|(_, status)| status.refused > 0)
+                {
                     self.add(
                         Level::Note,
                         format!(
@@ -154,12 +209,25 @@ impl Checks {
     fn endpoints(&mut self, config: &Config, settings: &Settings) -> io::Result<()> {
         let runtime = runtime()?;
         for &signal in &settings.selection.signals {
-            match config.destination(signal).map(|to| (setup::probe(&to, runtime.handle()), to)) {
+            match config
+                .destination(signal)
+                .map(|to| (setup::probe(&to, runtime.handle()), to))
+            {
                 Ok((Acceptance::Accepted, to)) => {
-                    let tls = if to.url.scheme() == "https" { "verified TLS" } else { "no TLS" };
-                    let credentials =
-                        if to.credentials.is_empty() { "no credentials" } else { "credentials accepted" };
-                    self.add(Level::Ok, format!("{signal}: {to} ({}, {tls}, {credentials})", to.protocol));
+                    let tls = if to.url.scheme() == "https" {
+                        "verified TLS"
+                    } else {
+                        "no TLS"
+                    };
+                    let credentials = if to.credentials.is_empty() {
+                        "no credentials"
+                    } else {
+                        "credentials accepted"
+                    };
+                    self.add(
+                        Level::Ok,
+                        format!("{signal}: {to} ({}, {tls}, {credentials})", to.protocol),
+                    );
                 }
                 Ok((
                     Acceptance::NoPipeline(reason)
@@ -174,17 +242,21 @@ impl Checks {
     }
 
     fn service(&mut self, config: &Config) {
-        let (level, finding) =
-            match config.dirs.as_ref().map_or(ServiceState::Absent, |dirs| Service::of(dirs).state()) {
-                ServiceState::Running => (Level::Ok, "running"),
-                ServiceState::Absent => {
-                    (Level::Note, "not installed; `kimi-otel service install` keeps the bridge running")
-                }
-                ServiceState::Stopped => (
-                    Level::Problem,
-                    "installed, but not running; `kimi-otel service install` starts it again",
-                ),
-            };
+        let (level, finding) = match config
+            .dirs
+            .as_ref()
+            .map_or(ServiceState::Absent, |dirs| Service::of(dirs).state())
+        {
+            ServiceState::Running => (Level::Ok, "running"),
+            ServiceState::Absent => (
+                Level::Note,
+                "not installed; `kimi-otel service install` keeps the bridge running",
+            ),
+            ServiceState::Stopped => (
+                Level::Problem,
+                "installed, but not running; `kimi-otel service install` starts it again",
+            ),
+        };
         self.add(level, format!("service: {finding}"));
     }
 }

@@ -25,18 +25,30 @@ pub fn main() -> ExitCode {
     console::start_logging(cli.places.verbose);
     dispatch(&cli).unwrap_or_else(|error| {
         // A reader such as `head` has had all that it wants.
-        if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
+        if error
+            .downcast_ref::<io::Error>()
+            .is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
+        {
             return ExitCode::SUCCESS;
         }
         tracing::error!("{error:#}");
-        ExitCode::from(if error.is::<ConfigError>() || error.is::<ClientError>() { 2 } else { 1 })
+        ExitCode::from(if error.is::<ConfigError>() || error.is::<ClientError>() {
+            2
+        } else {
+            1
+        })
     })
 }
 
 fn dispatch(Cli { command, places }: &Cli) -> Result<ExitCode> {
     let environment = config::environment();
-    let load =
-        |sending: &Sending| Config::load(places.layer(sending), places.config.as_deref(), &environment);
+    let load = |sending: &Sending| {
+        Config::load(
+            places.layer(sending),
+            places.config.as_deref(),
+            &environment,
+        )
+    };
     let plain = || load(&Sending::default());
     match command {
         Command::Run(sending) => send::run(&load(sending)?),
@@ -58,7 +70,9 @@ fn dispatch(Cli { command, places }: &Cli) -> Result<ExitCode> {
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(*shell, &mut Cli::command(), "kimi-otel", &mut script);
-            Ok(io::stdout().write_all(&script).map(|()| ExitCode::SUCCESS)?)
+            Ok(io::stdout()
+                .write_all(&script)
+                .map(|()| ExitCode::SUCCESS)?)
         }
         Command::Man { dir } => {
             match dir {
@@ -72,14 +86,24 @@ fn dispatch(Cli { command, places }: &Cli) -> Result<ExitCode> {
 }
 
 fn exit_code(is_success: bool) -> ExitCode {
-    if is_success { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    if is_success {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    }
 }
 
 fn bad_usage(setting: &str, problem: impl Into<String>) -> ConfigError {
-    ConfigError::Invalid { setting: setting.to_owned(), problem: problem.into() }
+    ConfigError::Invalid {
+        setting: setting.to_owned(),
+        problem: problem.into(),
+    }
 }
 
 /// One thread is enough to keep the connections of all signals alive.
 fn runtime() -> io::Result<tokio::runtime::Runtime> {
-    tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()
+    tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(1)
+        .enable_all()
+        .build()
 }

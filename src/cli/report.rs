@@ -20,17 +20,23 @@ pub fn report(config: &Config, options: &args::Report) -> Result<ExitCode> {
         Some(name) => TimeZone::get(name).map_err(|_| {
             bad_usage(
                 "--timezone",
-                format!("`{}` is not a zone such as UTC or Asia/Shanghai", Name::new(name)),
+                format!(
+                    "`{}` is not a zone such as UTC or Asia/Shanghai",
+                    Name::new(name)
+                ),
             )
         })?,
         None => TimeZone::system(),
     };
-    let moment = |flag, text: &str| parse_moment(text, &zone).map_err(|problem| bad_usage(flag, problem));
-    let since = options.since.as_deref().map_or(Ok(Millis::EPOCH), |text| moment("--since", text))?;
-    let until = options
-        .until
+    let moment =
+        |flag, text: &str| parse_moment(text, &zone).map_err(|problem| bad_usage(flag, problem));
+    let since = options
+        .since
         .as_deref()
-        .map_or(Ok(Millis::MAX), |text| moment("--until", &day_after(text).unwrap_or(text.to_owned())))?;
+        .map_or(Ok(Millis::EPOCH), |text| moment("--since", text))?;
+    let until = options.until.as_deref().map_or(Ok(Millis::MAX), |text| {
+        moment("--until", &day_after(text).unwrap_or(text.to_owned()))
+    })?;
     if until <= since {
         return Err(bad_usage("--until", "it is before --since").into());
     }
@@ -51,17 +57,27 @@ pub fn report(config: &Config, options: &args::Report) -> Result<ExitCode> {
 
 /// `None` unless `text` is a date with no time.
 fn day_after(text: &str) -> Option<String> {
-    let date = text.parse::<Date>().ok().filter(|_| !text.contains(['T', 't', ' ']))?;
+    let date = text
+        .parse::<Date>()
+        .ok()
+        .filter(|_| !text.contains(['T', 't', ' ']))?;
     Some(date.tomorrow().ok()?.to_string())
 }
 
 fn warn_of(health: &Health) {
-    health.unreadable.iter().for_each(|problem| tracing::warn!("{problem}"));
+    health
+        .unreadable
+        .iter()
+        .for_each(|problem| tracing::warn!("{problem}"));
     if health.skipped_lines > 0 {
         tracing::warn!("skipped {} damaged line(s)", health.skipped_lines);
     }
     if health.unread_steps > 0 {
-        tracing::warn!("{} finished step(s) have {}", health.unread_steps, crate::read::UNREAD_STEPS);
+        tracing::warn!(
+            "{} finished step(s) have {}",
+            health.unread_steps,
+            crate::read::UNREAD_STEPS
+        );
     }
     if health.undecided_wires > 0 {
         tracing::warn!(

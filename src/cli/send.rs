@@ -19,11 +19,21 @@ use crate::wire::layout::has_sessions;
 
 pub fn run(config: &Config) -> Result<ExitCode> {
     let settings = config.settings()?;
-    let homes: Vec<_> =
-        settings.reading.distinct_homes().iter().map(|home| home.display().to_string()).collect();
-    let endpoint =
-        settings.selection.signals.first().map(|&signal| config.destination(signal)).transpose()?;
-    let origin = endpoint.map(|endpoint| endpoint.url.origin().ascii_serialization()).unwrap_or_default();
+    let homes: Vec<_> = settings
+        .reading
+        .distinct_homes()
+        .iter()
+        .map(|home| home.display().to_string())
+        .collect();
+    let endpoint = settings
+        .selection
+        .signals
+        .first()
+        .map(|&signal| config.destination(signal))
+        .transpose()?;
+    let origin = endpoint
+        .map(|endpoint| endpoint.url.origin().ascii_serialization())
+        .unwrap_or_default();
     let outcome = with_bridge(config, settings, |bridge, meter| {
         bridge.run(&|progress| {
             meter.show(progress);
@@ -48,9 +58,18 @@ pub fn export(config: &Config, is_final: bool) -> Result<ExitCode> {
 pub fn print(config: &Config) -> Result<ExitCode> {
     let settings = config.settings()?;
     warn_if_no_home(&settings.reading);
-    let transports =
-        settings.selection.signals.iter().map(|&signal| (signal, Box::new(Stdout(signal)) as _)).collect();
-    let bridge = Bridge::new(Journal::temporary()?, &Installation::default(), settings, transports)?;
+    let transports = settings
+        .selection
+        .signals
+        .iter()
+        .map(|&signal| (signal, Box::new(Stdout(signal)) as _))
+        .collect();
+    let bridge = Bridge::new(
+        Journal::temporary()?,
+        &Installation::default(),
+        settings,
+        transports,
+    )?;
     Ok(conclude(&bridge.export(true, &|_| {})?))
 }
 
@@ -58,16 +77,21 @@ pub fn resend(config: &Config, everything: bool) -> Result<ExitCode> {
     let mut settings = config.settings()?;
     settings.selection.signals.remove(&Signal::Metrics);
     if settings.selection.signals.is_empty() {
-        return Err(
-            super::bad_usage("signals", "counters are never sent again; select logs or traces").into()
-        );
+        return Err(super::bad_usage(
+            "signals",
+            "counters are never sent again; select logs or traces",
+        )
+        .into());
     }
     let runtime = runtime()?;
     let transports = clients(config, &settings, &runtime)?;
     let dir = config.state_dir()?;
     let mut visitor = Journal::visit(&dir)?;
     let journal = match Journal::own(&dir) {
-        Err(JournalError { fault: Fault::InUse, .. }) => None,
+        Err(JournalError {
+            fault: Fault::InUse,
+            ..
+        }) => None,
         journal => Some(journal?),
     };
     let running = visitor.last_run()?;
@@ -84,14 +108,21 @@ pub fn resend(config: &Config, everything: bool) -> Result<ExitCode> {
     let Some(mut journal) = journal.filter(|_| count > 0) else {
         match count {
             0 if everything => tracing::info!("the journal has nothing from that time on"),
-            0 => tracing::info!("nothing was refused; --since DATE sends everything from that date again"),
-            _ => tracing::info!("queued {} again; the running kimi-otel sends them", grouped(count)),
+            0 => tracing::info!(
+                "nothing was refused; --since DATE sends everything from that date again"
+            ),
+            _ => tracing::info!(
+                "queued {} again; the running kimi-otel sends them",
+                grouped(count)
+            ),
         }
         return Ok(ExitCode::SUCCESS);
     };
     let installation = journal.installation(platform::machine())?;
     let bridge = Bridge::for_resend(journal, &installation, settings, transports)?;
-    Ok(conclude(&drive(runtime, bridge, |bridge, meter| bridge.deliver(&|progress| meter.show(progress)))?))
+    Ok(conclude(&drive(runtime, bridge, |bridge, meter| {
+        bridge.deliver(&|progress| meter.show(progress))
+    })?))
 }
 
 fn with_bridge(
@@ -103,7 +134,11 @@ fn with_bridge(
     let transports = clients(config, &settings, &runtime)?;
     let mut journal = Journal::own(&config.state_dir()?)?;
     let installation = journal.installation(platform::machine())?;
-    drive(runtime, Bridge::new(journal, &installation, settings, transports)?, work)
+    drive(
+        runtime,
+        Bridge::new(journal, &installation, settings, transports)?,
+        work,
+    )
 }
 
 /// Lets SIGINT and SIGTERM stop the bridge while `work` runs it.
@@ -112,8 +147,10 @@ fn drive(
     bridge: Bridge,
     work: impl FnOnce(Bridge, &Meter) -> Result<Outcome, JournalError>,
 ) -> Result<Outcome> {
-    let (requested, stopper) =
-        (runtime.block_on(async { platform::stop_requested().map(Box::pin) })?, bridge.stopper());
+    let (requested, stopper) = (
+        runtime.block_on(async { platform::stop_requested().map(Box::pin) })?,
+        bridge.stopper(),
+    );
     runtime.spawn(async move {
         requested.await;
         stopper.stop();
@@ -126,14 +163,24 @@ fn drive(
 
 fn clients(config: &Config, settings: &Settings, runtime: &Runtime) -> Result<Transports> {
     let client = |&signal: &Signal| {
-        Ok((signal, Box::new(Client::new(config.destination(signal)?, runtime.handle().clone())?) as _))
+        Ok((
+            signal,
+            Box::new(Client::new(
+                config.destination(signal)?,
+                runtime.handle().clone(),
+            )?) as _,
+        ))
     };
     settings.selection.signals.iter().map(client).collect()
 }
 
 pub fn warn_if_no_home(reading: &Reading) {
     if !reading.homes.iter().any(|home| has_sessions(home)) {
-        let homes: Vec<_> = reading.homes.iter().map(|home| home.display().to_string()).collect();
+        let homes: Vec<_> = reading
+            .homes
+            .iter()
+            .map(|home| home.display().to_string())
+            .collect();
         tracing::warn!(
             "no Kimi Code sessions in {}; --home names the folder that has `sessions` in it",
             homes.join(" or ")
@@ -154,27 +201,51 @@ fn conclude(outcome: &Outcome) -> ExitCode {
     for (signal, delivery) in &outcome.deliveries {
         let endpoint = &delivery.endpoint;
         if !delivery.drained {
-            let reason = delivery.totals.problem.as_deref().unwrap_or("no answer in time");
+            let reason = delivery
+                .totals
+                .problem
+                .as_deref()
+                .unwrap_or("no answer in time");
             tracing::error!("could not send {signal} to {endpoint}: {reason}");
-        } else if let Some(reason) = delivery.totals.refusal.as_ref().filter(|_| delivery.totals.refused > 0)
+        } else if let Some(reason) = delivery
+            .totals
+            .refusal
+            .as_ref()
+            .filter(|_| delivery.totals.refused > 0)
         {
-            tracing::error!("{endpoint} refused {}: {reason}", amount(*signal, delivery.totals.refused));
+            tracing::error!(
+                "{endpoint} refused {}: {reason}",
+                amount(*signal, delivery.totals.refused)
+            );
         }
     }
-    let sent: Vec<_> =
-        outcome.deliveries.iter().map(|(signal, delivery)| amount(*signal, delivery.totals.sent)).collect();
+    let sent: Vec<_> = outcome
+        .deliveries
+        .iter()
+        .map(|(signal, delivery)| amount(*signal, delivery.totals.sent))
+        .collect();
     let mut parts = vec![if outcome.interrupted {
         "stopped while reading".to_owned()
     } else {
         format!("sent {}", sent.join(", "))
     }];
     let mut mention = |count: fn(&SignalStatus) -> u64, state: &str| {
-        let some = outcome.status.signals.iter().filter(|(_, status)| count(status) > 0);
-        parts.extend(some.map(|(signal, status)| format!("{} {state}", amount(*signal, count(status)))));
+        let some = outcome
+            .status
+            .signals
+            .iter()
+            .filter(|(_, status)| count(status) > 0);
+        parts.extend(
+            some.map(|(signal, status)| format!("{} {state}", amount(*signal, count(status)))),
+        );
     };
     mention(|status| status.queued, "still queued");
     mention(|status| status.refused, "refused, for `kimi-otel resend`");
-    let rejected = outcome.deliveries.values().map(|delivery| delivery.totals.rejected).sum();
+    let rejected = outcome
+        .deliveries
+        .values()
+        .map(|delivery| delivery.totals.rejected)
+        .sum();
     let open_spans = outcome
         .status
         .signals
@@ -182,9 +253,15 @@ fn conclude(outcome: &Outcome) -> ExitCode {
         .map_or(0, |status| status.held - outcome.status.held_calls);
     let others = [
         (rejected, "rejected by the endpoint"),
-        (outcome.status.held_calls, "call(s) held until their step ends (--final releases them)"),
+        (
+            outcome.status.held_calls,
+            "call(s) held until their step ends (--final releases them)",
+        ),
         (open_spans, "span(s) held until their turn ends"),
-        (outcome.status.unreadable.len() as u64, "file(s) not read (`kimi-otel status` says why)"),
+        (
+            outcome.status.unreadable.len() as u64,
+            "file(s) not read (`kimi-otel status` says why)",
+        ),
     ];
     parts.extend(
         others

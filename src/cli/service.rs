@@ -29,9 +29,16 @@ pub fn service(config: &Config, action: ServiceAction) -> Result<ExitCode> {
             )?;
         }
         ServiceAction::Uninstall => {
-            let done =
-                if service.uninstall()? { "Removed the service." } else { "No service was installed." };
-            writeln!(out, "{done} The state stays in {}.", config.state_dir()?.display())?;
+            let done = if service.uninstall()? {
+                "Removed the service."
+            } else {
+                "No service was installed."
+            };
+            writeln!(
+                out,
+                "{done} The state stays in {}.",
+                config.state_dir()?.display()
+            )?;
         }
         ServiceAction::Status => {
             let state = service.state();

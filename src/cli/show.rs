@@ -39,7 +39,11 @@ pub fn show(config: &Config, options: &Show) -> Result<ExitCode> {
     let session = Session::find(&reading, &id)?;
     let mut out = WithoutControls(BufWriter::new(io::stdout().lock()));
     let mut print = |exchange: &Exchange| {
-        let write = if options.uid.is_some() { serde_json::to_writer_pretty } else { serde_json::to_writer };
+        let write = if options.uid.is_some() {
+            serde_json::to_writer_pretty
+        } else {
+            serde_json::to_writer
+        };
         write(&mut out, exchange)?;
         writeln!(out)
     };

@@ -30,14 +30,30 @@ impl Key {
 }
 
 const fn key(name: &'static str, variable: Variable, default: &'static str) -> Key {
-    Key { name, variable, default }
+    Key {
+        name,
+        variable,
+        default,
+    }
 }
 
 pub const KEYS: &[Key] = &[
-    key("homes", Variable::Kimi("KIMI_CODE_HOME"), "~/.kimi-code and the desktop app's"),
-    key("state_dir", Variable::Kimi("KIMI_OTEL_STATE_DIR"), "the platform's state folder"),
+    key(
+        "homes",
+        Variable::Kimi("KIMI_CODE_HOME"),
+        "~/.kimi-code and the desktop app's",
+    ),
+    key(
+        "state_dir",
+        Variable::Kimi("KIMI_OTEL_STATE_DIR"),
+        "the platform's state folder",
+    ),
     key("exclude", Variable::None, "nothing"),
-    key("endpoint", Variable::Exporter("ENDPOINT"), "http://localhost:4318, or 4317 for gRPC"),
+    key(
+        "endpoint",
+        Variable::Exporter("ENDPOINT"),
+        "http://localhost:4318, or 4317 for gRPC",
+    ),
     key("protocol", Variable::Exporter("PROTOCOL"), "http/protobuf"),
     key("compression", Variable::Exporter("COMPRESSION"), "none"),
     key("timeout", Variable::Exporter("TIMEOUT"), "10s"),
@@ -46,8 +62,16 @@ pub const KEYS: &[Key] = &[
     key("kikimimi_config", Variable::None, ""),
     key("headers", Variable::Exporter("HEADERS"), "none"),
     key("headers_command", Variable::None, ""),
-    key("ca_file", Variable::Exporter("CERTIFICATE"), "the system's trust store"),
-    key("client_certificate", Variable::Exporter("CLIENT_CERTIFICATE"), ""),
+    key(
+        "ca_file",
+        Variable::Exporter("CERTIFICATE"),
+        "the system's trust store",
+    ),
+    key(
+        "client_certificate",
+        Variable::Exporter("CLIENT_CERTIFICATE"),
+        "",
+    ),
     key("client_key", Variable::Exporter("CLIENT_KEY"), ""),
     key("insecure", Variable::None, "false"),
     key("signals", Variable::None, "logs, metrics"),
@@ -58,9 +82,25 @@ pub const KEYS: &[Key] = &[
     key("service_name", Variable::Otel("OTEL_SERVICE_NAME"), ""),
     key("user_email", Variable::None, "none"),
     key("organization_id", Variable::None, ""),
-    key("resource_attributes", Variable::Otel("OTEL_RESOURCE_ATTRIBUTES"), ""),
-    key("metric_interval", Variable::Otel("OTEL_METRIC_EXPORT_INTERVAL"), "60s"),
-    key("temporality", Variable::Otel("OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE"), "cumulative"),
-    key("session_ids_in_metrics", Variable::Otel("OTEL_METRICS_INCLUDE_SESSION_ID"), "true"),
+    key(
+        "resource_attributes",
+        Variable::Otel("OTEL_RESOURCE_ATTRIBUTES"),
+        "",
+    ),
+    key(
+        "metric_interval",
+        Variable::Otel("OTEL_METRIC_EXPORT_INTERVAL"),
+        "60s",
+    ),
+    key(
+        "temporality",
+        Variable::Otel("OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE"),
+        "cumulative",
+    ),
+    key(
+        "session_ids_in_metrics",
+        Variable::Otel("OTEL_METRICS_INCLUDE_SESSION_ID"),
+        "true",
+    ),
     key("prices", Variable::None, "list prices"),
 ];

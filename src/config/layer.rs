@@ -47,11 +47,16 @@ impl Layer {
 
     /// The keys and values that a file would need to say the same.
     pub fn values(&self) -> impl Iterator<Item = (&str, &Value)> {
-        self.entries.iter().map(|(key, entry)| (key.as_str(), &entry.value))
+        self.entries
+            .iter()
+            .map(|(key, entry)| (key.as_str(), &entry.value))
     }
 
     pub fn kimi(environment: &Environment) -> Self {
-        let mut layer = Self { source: Source::KimiVariables, ..Self::default() };
+        let mut layer = Self {
+            source: Source::KimiVariables,
+            ..Self::default()
+        };
         for key in KEYS {
             if let Variable::Kimi(name) = key.variable {
                 layer.variable(key.name.to_owned(), name.to_owned(), environment);
@@ -61,12 +66,21 @@ impl Layer {
     }
 
     pub fn otel(environment: &Environment) -> Self {
-        let mut layer = Self { source: Source::OtelVariables, ..Self::default() };
+        let mut layer = Self {
+            source: Source::OtelVariables,
+            ..Self::default()
+        };
         for key in KEYS {
             match key.variable {
-                Variable::Otel(name) => layer.variable(key.name.to_owned(), name.to_owned(), environment),
+                Variable::Otel(name) => {
+                    layer.variable(key.name.to_owned(), name.to_owned(), environment)
+                }
                 Variable::Exporter(end) => {
-                    layer.variable(key.name.to_owned(), format!("OTEL_EXPORTER_OTLP_{end}"), environment);
+                    layer.variable(
+                        key.name.to_owned(),
+                        format!("OTEL_EXPORTER_OTLP_{end}"),
+                        environment,
+                    );
                     for signal in Signal::iter() {
                         let name = format!("OTEL_EXPORTER_OTLP_{signal}_{end}").to_uppercase();
                         layer.variable(format!("{signal}.{}", key.name), name, environment);
@@ -75,25 +89,37 @@ impl Layer {
                 Variable::Kimi(_) | Variable::None => {}
             }
         }
-        let exporters = |signal: &Signal| environment.get(&format!("OTEL_{signal}_EXPORTER").to_uppercase());
+        let exporters =
+            |signal: &Signal| environment.get(&format!("OTEL_{signal}_EXPORTER").to_uppercase());
         if Signal::iter().any(|signal| exporters(&signal).is_some()) {
             let is_on = |signal: &Signal| match exporters(signal) {
-                Some(list) => list.split(',').any(|exporter| exporter.trim().eq_ignore_ascii_case("otlp")),
+                Some(list) => list
+                    .split(',')
+                    .any(|exporter| exporter.trim().eq_ignore_ascii_case("otlp")),
                 None => Selection::default().signals.contains(signal),
             };
             let signals: Vec<&str> = Signal::iter().filter(is_on).map(Into::into).collect();
-            layer.set("signals".to_owned(), "OTEL_{LOGS,METRICS,TRACES}_EXPORTER".to_owned(), signals.into());
+            layer.set(
+                "signals".to_owned(),
+                "OTEL_{LOGS,METRICS,TRACES}_EXPORTER".to_owned(),
+                signals.into(),
+            );
         }
         layer
     }
 
     pub(super) fn read(path: &Path) -> Result<Self, ConfigError> {
-        Self::parse(path, &text::read(path).map_err(|error| ConfigError::Unreadable(path.to_owned(), error))?)
+        Self::parse(
+            path,
+            &text::read(path).map_err(|error| ConfigError::Unreadable(path.to_owned(), error))?,
+        )
     }
 
     pub(super) fn read_if_present(path: &Path) -> Result<Option<Self>, ConfigError> {
         match Self::read(path) {
-            Err(ConfigError::Unreadable(_, error)) if error.kind() == ErrorKind::NotFound => Ok(None),
+            Err(ConfigError::Unreadable(_, error)) if error.kind() == ErrorKind::NotFound => {
+                Ok(None)
+            }
             layer => layer.map(Some),
         }
     }
@@ -106,14 +132,22 @@ impl Layer {
                 .take(error.span().map_or(0, |span| span.start))
                 .filter(|&byte| byte == b'\n')
                 .count();
-            ConfigError::Syntax { path: path.to_owned(), line, problem: error.message().to_owned() }
+            ConfigError::Syntax {
+                path: path.to_owned(),
+                line,
+                problem: error.message().to_owned(),
+            }
         })?;
-        let mut layer = Self { source: Source::File(path.to_owned()), ..Self::default() };
+        let mut layer = Self {
+            source: Source::File(path.to_owned()),
+            ..Self::default()
+        };
         for (name, value) in table {
             match (name.parse::<Signal>(), value) {
                 (Ok(signal), Value::Table(own)) => {
-                    own.into_iter()
-                        .try_for_each(|(name, value)| layer.file_key(path, Some(signal), &name, value))?;
+                    own.into_iter().try_for_each(|(name, value)| {
+                        layer.file_key(path, Some(signal), &name, value)
+                    })?;
                 }
                 (_, value) => layer.file_key(path, None, &name, value)?,
             }
@@ -129,13 +163,18 @@ impl Layer {
         value: Value,
     ) -> Result<(), ConfigError> {
         let allowed = KEYS.iter().filter(|key| {
-            key.is_for_files() && (signal.is_none() || matches!(key.variable, Variable::Exporter(_)))
+            key.is_for_files()
+                && (signal.is_none() || matches!(key.variable, Variable::Exporter(_)))
         });
         let allowed: Vec<_> = allowed.map(|key| key.name).collect();
         let key = signal.map_or_else(|| name.to_owned(), |signal| format!("{signal}.{name}"));
         if !allowed.contains(&name) {
             let key = crate::name::printable(&key).collect();
-            return Err(ConfigError::UnknownKey { path: path.to_owned(), key, known: allowed.join(", ") });
+            return Err(ConfigError::UnknownKey {
+                path: path.to_owned(),
+                key,
+                known: allowed.join(", "),
+            });
         }
         self.set(key.clone(), format!("`{key}` in {}", path.display()), value);
         Ok(())
@@ -148,7 +187,14 @@ impl Layer {
     }
 
     fn set(&mut self, key: String, label: String, value: Value) {
-        self.entries.insert(key, Entry { value, source: self.source.clone(), label });
+        self.entries.insert(
+            key,
+            Entry {
+                value,
+                source: self.source.clone(),
+                label,
+            },
+        );
     }
 
     pub(super) fn get(&self, key: &str) -> Option<&Entry> {
@@ -157,6 +203,7 @@ impl Layer {
 
     /// A signal's own setting takes the place of the general one.
     pub(super) fn get_for(&self, signal: Signal, key: &str) -> Option<&Entry> {
-        self.get(&format!("{signal}.{key}")).or_else(|| self.get(key))
+        self.get(&format!("{signal}.{key}"))
+            .or_else(|| self.get(key))
     }
 }

@@ -26,7 +26,9 @@ pub type Environment = BTreeMap<String, String>;
 pub fn environment() -> Environment {
     let pairs = std::env::vars_os()
         .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-    pairs.filter(|(_, value)| !value.trim().is_empty()).collect()
+    pairs
+        .filter(|(_, value)| !value.trim().is_empty())
+        .collect()
 }
 
 /// No message shows the value of a secret.
@@ -35,9 +37,17 @@ pub enum ConfigError {
     #[error("cannot read {}: {}", .0.display(), .1)]
     Unreadable(PathBuf, io::Error),
     #[error("{}, line {line}: {problem}", path.display())]
-    Syntax { path: PathBuf, line: usize, problem: String },
+    Syntax {
+        path: PathBuf,
+        line: usize,
+        problem: String,
+    },
     #[error("{}: unknown key `{key}`; the keys are {known}", path.display())]
-    UnknownKey { path: PathBuf, key: String, known: String },
+    UnknownKey {
+        path: PathBuf,
+        key: String,
+        known: String,
+    },
     #[error("{setting}: {problem}")]
     Invalid { setting: String, problem: String },
     #[error(
@@ -59,7 +69,11 @@ pub struct Config {
 
 impl Config {
     /// `path` names the user's file, which must then exist.
-    pub fn load(flags: Layer, path: Option<&Path>, environment: &Environment) -> Result<Self, ConfigError> {
+    pub fn load(
+        flags: Layer,
+        path: Option<&Path>,
+        environment: &Environment,
+    ) -> Result<Self, ConfigError> {
         let dirs = UserDirs::find();
         let named = Self::named_path(path, environment);
         let user = match &named {
@@ -81,13 +95,23 @@ impl Config {
         environment: &Environment,
     ) -> Result<Self, ConfigError> {
         let machine = Layer::read_if_present(&platform::machine_config())?;
-        let layers =
-            [Some(flags), Some(Layer::kimi(environment)), user, machine, Some(Layer::otel(environment))];
-        Ok(Self { layers: layers.into_iter().flatten().collect(), dirs: UserDirs::find(), path: None })
+        let layers = [
+            Some(flags),
+            Some(Layer::kimi(environment)),
+            user,
+            machine,
+            Some(Layer::otel(environment)),
+        ];
+        Ok(Self {
+            layers: layers.into_iter().flatten().collect(),
+            dirs: UserDirs::find(),
+            path: None,
+        })
     }
 
     pub fn named_path(flag: Option<&Path>, environment: &Environment) -> Option<PathBuf> {
-        flag.map(Path::to_owned).or_else(|| environment.get("KIMI_OTEL_CONFIG").map(PathBuf::from))
+        flag.map(Path::to_owned)
+            .or_else(|| environment.get("KIMI_OTEL_CONFIG").map(PathBuf::from))
     }
 
     pub fn default_path(dirs: Option<&UserDirs>) -> Option<PathBuf> {
@@ -103,18 +127,22 @@ impl Config {
     }
 
     fn get_for(&self, signal: Signal, key: &str) -> Option<&Entry> {
-        self.layers.iter().find_map(|layer| layer.get_for(signal, key))
+        self.layers
+            .iter()
+            .find_map(|layer| layer.get_for(signal, key))
     }
 
     /// Each setting with its value and source. Secrets are hidden.
     pub fn explain(&self) -> Vec<[String; 3]> {
         let mut rows = Vec::new();
         for key in keys::KEYS {
-            let own =
-                <Signal as strum::IntoEnumIterator>::iter().map(|signal| format!("{signal}.{}", key.name));
+            let own = <Signal as strum::IntoEnumIterator>::iter()
+                .map(|signal| format!("{signal}.{}", key.name));
             for name in std::iter::once(key.name.to_owned()).chain(own) {
                 match self.get(&name) {
-                    Some(entry) => rows.push([name, entry.shown(key), entry.source.describe(&entry.label)]),
+                    Some(entry) => {
+                        rows.push([name, entry.shown(key), entry.source.describe(&entry.label)])
+                    }
                     None if name == key.name && !key.default.is_empty() => {
                         rows.push([name, key.default.into(), "default".into()])
                     }

@@ -32,7 +32,9 @@ impl Config {
 
     pub fn state_dir(&self) -> Result<PathBuf, ConfigError> {
         let default = || self.dirs.as_ref().map(|dirs| dirs.state.join(APP));
-        self.parse("state_dir", Entry::path)?.or_else(default).ok_or(ConfigError::NoHome("--state-dir"))
+        self.parse("state_dir", Entry::path)?
+            .or_else(default)
+            .ok_or(ConfigError::NoHome("--state-dir"))
     }
 
     pub fn reading(&self) -> Result<Reading, ConfigError> {
@@ -68,7 +70,12 @@ impl Config {
 
     fn prices(&self) -> Result<Prices, ConfigError> {
         let mut overrides = BTreeMap::new();
-        for entry in self.layers.iter().rev().filter_map(|layer| layer.get("prices")) {
+        for entry in self
+            .layers
+            .iter()
+            .rev()
+            .filter_map(|layer| layer.get("prices"))
+        {
             for (model, rates) in entry
                 .value
                 .as_table()
@@ -79,8 +86,10 @@ impl Config {
                         "{model}: {problem}; write [prices.\"MODEL\"], with the quotes, then input, output and cache_read in dollars per million tokens"
                     ))
                 };
-                let rates: Rates =
-                    rates.clone().try_into().map_err(|error: toml::de::Error| wrong(error.message()))?;
+                let rates: Rates = rates
+                    .clone()
+                    .try_into()
+                    .map_err(|error: toml::de::Error| wrong(error.message()))?;
                 if !rates.is_valid() {
                     return Err(wrong("a price cannot be negative or infinite"));
                 }
@@ -92,7 +101,10 @@ impl Config {
 
     pub fn selection(&self) -> Result<Selection, ConfigError> {
         let default = Selection::default();
-        let events = EventName::iter().map(<&str>::from).collect::<Vec<_>>().join(", ");
+        let events = EventName::iter()
+            .map(<&str>::from)
+            .collect::<Vec<_>>()
+            .join(", ");
         let signals = |entry: &Entry| {
             let signals: std::collections::BTreeSet<_> = entry.choices("logs, metrics, traces")?;
             if signals.is_empty() {
@@ -103,16 +115,26 @@ impl Config {
         };
         Ok(Selection {
             signals: self.parse("signals", signals)?.unwrap_or(default.signals),
-            events: self.parse("events", |entry| entry.choices(&events))?.unwrap_or(default.events),
-            since: self.parse("since", |entry| entry.moment(&TimeZone::system()))?.unwrap_or(default.since),
+            events: self
+                .parse("events", |entry| entry.choices(&events))?
+                .unwrap_or(default.events),
+            since: self
+                .parse("since", |entry| entry.moment(&TimeZone::system()))?
+                .unwrap_or(default.since),
         })
     }
 
     fn labels(&self) -> Result<Labels, ConfigError> {
-        let naming: Naming =
-            self.parse("naming", |entry| entry.choice("kimi-code, claude-code"))?.unwrap_or_default();
+        let naming: Naming = self
+            .parse("naming", |entry| entry.choice("kimi-code, claude-code"))?
+            .unwrap_or_default();
         let mut resource_attributes = BTreeMap::new();
-        for entry in self.layers.iter().rev().filter_map(|layer| layer.get("resource_attributes")) {
+        for entry in self
+            .layers
+            .iter()
+            .rev()
+            .filter_map(|layer| layer.get("resource_attributes"))
+        {
             resource_attributes.extend(entry.pairs()?);
         }
         // Asking for Claude Code's names is stronger than any `OTEL_*` variable.

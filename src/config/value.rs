@@ -20,7 +20,10 @@ use crate::time::Millis;
 
 impl Entry {
     pub fn invalid(&self, problem: impl Into<String>) -> ConfigError {
-        ConfigError::Invalid { setting: self.label.clone(), problem: problem.into() }
+        ConfigError::Invalid {
+            setting: self.label.clone(),
+            problem: problem.into(),
+        }
     }
 
     pub fn text(&self) -> Result<String, ConfigError> {
@@ -36,7 +39,10 @@ impl Entry {
             "false" | "0" => Some(false),
             _ => None,
         };
-        self.value.as_bool().or_else(written).ok_or_else(|| self.invalid("expected true or false"))
+        self.value
+            .as_bool()
+            .or_else(written)
+            .ok_or_else(|| self.invalid("expected true or false"))
     }
 
     pub fn choice<T: FromStr>(&self, among: &str) -> Result<T, ConfigError> {
@@ -45,25 +51,39 @@ impl Entry {
 
     pub fn choices<T: FromStr, C: FromIterator<T>>(&self, among: &str) -> Result<C, ConfigError> {
         let texts = self.list()?;
-        let names =
-            texts.iter().flat_map(|text| text.split(',')).map(str::trim).filter(|name| !name.is_empty());
+        let names = texts
+            .iter()
+            .flat_map(|text| text.split(','))
+            .map(str::trim)
+            .filter(|name| !name.is_empty());
         names.map(|name| self.one_of(name, among)).collect()
     }
 
     fn one_of<T: FromStr>(&self, name: &str, among: &str) -> Result<T, ConfigError> {
-        name.parse().map_err(|_| self.invalid(format!("`{}` is not one of {among}", Name::new(name))))
+        name.parse()
+            .map_err(|_| self.invalid(format!("`{}` is not one of {among}", Name::new(name))))
     }
 
     fn list(&self) -> Result<Vec<&str>, ConfigError> {
-        let items = self.value.as_array().map_or(std::slice::from_ref(&self.value), Vec::as_slice);
+        let items = self
+            .value
+            .as_array()
+            .map_or(std::slice::from_ref(&self.value), Vec::as_slice);
         items
             .iter()
-            .map(|item| item.as_str().ok_or_else(|| self.invalid("expected a list of texts in quotes")))
+            .map(|item| {
+                item.as_str()
+                    .ok_or_else(|| self.invalid("expected a list of texts in quotes"))
+            })
             .collect()
     }
 
     pub fn paths(&self) -> Result<Vec<PathBuf>, ConfigError> {
-        Ok(self.list()?.into_iter().map(|path| self.resolve(Path::new(path))).collect())
+        Ok(self
+            .list()?
+            .into_iter()
+            .map(|path| self.resolve(Path::new(path)))
+            .collect())
     }
 
     pub fn path(&self) -> Result<PathBuf, ConfigError> {
@@ -72,7 +92,10 @@ impl Entry {
 
     /// `~` is the home directory, and a path in a file is relative to that file.
     fn resolve(&self, path: &Path) -> PathBuf {
-        match (path.strip_prefix("~").ok().zip(UserDirs::find()), &self.source) {
+        match (
+            path.strip_prefix("~").ok().zip(UserDirs::find()),
+            &self.source,
+        ) {
             (Some((below, dirs)), _) => dirs.home.join(below),
             (None, Source::File(file)) => file.with_file_name("").join(path),
             (None, _) => path.to_owned(),
@@ -81,9 +104,17 @@ impl Entry {
 
     /// A bare number is milliseconds, as in `OTEL_*`.
     pub fn duration(&self) -> Result<Duration, ConfigError> {
-        let text = self.value.as_integer().map_or_else(|| self.text(), |number| Ok(number.to_string()))?;
-        let duration = text.parse().ok().map(Duration::from_millis).or_else(|| parse_span(&text));
-        let sane = |duration: &Duration| !duration.is_zero() && *duration <= Duration::from_hours(24);
+        let text = self
+            .value
+            .as_integer()
+            .map_or_else(|| self.text(), |number| Ok(number.to_string()))?;
+        let duration = text
+            .parse()
+            .ok()
+            .map(Duration::from_millis)
+            .or_else(|| parse_span(&text));
+        let sane =
+            |duration: &Duration| !duration.is_zero() && *duration <= Duration::from_hours(24);
         duration.filter(sane).ok_or_else(|| {
             self.invalid("expected up to a day, as milliseconds or as a duration such as \"30s\"")
         })
@@ -91,11 +122,18 @@ impl Entry {
 
     /// In `OTEL_*`, 0 is no limit.
     pub fn time_limit(&self) -> Result<Duration, ConfigError> {
-        if self.value.as_str() == Some("0") { Ok(Duration::from_hours(24)) } else { self.duration() }
+        if self.value.as_str() == Some("0") {
+            Ok(Duration::from_hours(24))
+        } else {
+            self.duration()
+        }
     }
 
     pub fn moment(&self, zone: &TimeZone) -> Result<Millis, ConfigError> {
-        let text = self.value.as_datetime().map_or_else(|| self.text(), |date| Ok(date.to_string()))?;
+        let text = self
+            .value
+            .as_datetime()
+            .map_or_else(|| self.text(), |date| Ok(date.to_string()))?;
         parse_moment(&text, zone).map_err(|problem| self.invalid(problem))
     }
 
@@ -108,7 +146,9 @@ impl Entry {
                     _ => {
                         _ = pairs.insert(
                             format!("{prefix}{key}"),
-                            value.as_str().map_or_else(|| value.to_string(), str::to_owned),
+                            value
+                                .as_str()
+                                .map_or_else(|| value.to_string(), str::to_owned),
                         )
                     }
                 }
@@ -130,11 +170,15 @@ impl Entry {
         let text = match &self.value {
             _ if key.is_secret() => "(hidden)".to_owned(),
             Value::String(url) if key.name == "endpoint" => super::parse_endpoint(url)
-                .map_or("(not valid)".to_owned(), |url| url[..url::Position::AfterPath].to_owned()),
+                .map_or("(not valid)".to_owned(), |url| {
+                    url[..url::Position::AfterPath].to_owned()
+                }),
             Value::Table(table) if key.name == "prices" => {
                 table.keys().cloned().collect::<Vec<_>>().join(", ")
             }
-            other => self.list().map_or_else(|_| other.to_string(), |items| items.join(", ")),
+            other => self
+                .list()
+                .map_or_else(|_| other.to_string(), |items| items.join(", ")),
         };
         crate::name::printable(&text).collect()
     }
@@ -142,24 +186,49 @@ impl Entry {
 
 /// `k=v,k2=v2`, as OpenTelemetry's variables write headers and attributes.
 pub fn parse_pairs(text: &str) -> Option<BTreeMap<String, String>> {
-    let decode = |part: &str| percent_decode_str(part.trim()).decode_utf8_lossy().into_owned();
+    let decode = |part: &str| {
+        percent_decode_str(part.trim())
+            .decode_utf8_lossy()
+            .into_owned()
+    };
     let pairs = text.split(',').filter(|pair| !pair.trim().is_empty());
-    pairs.map(|pair| pair.split_once('=').map(|(key, value)| (decode(key), decode(value)))).collect()
+    pairs
+        .map(|pair| {
+            pair.split_once('=')
+                .map(|(key, value)| (decode(key), decode(value)))
+        })
+        .collect()
 }
 
 /// A date or time, in `zone` unless it has an offset, or a duration before now.
 pub fn parse_moment(text: &str, zone: &TimeZone) -> Result<Millis, String> {
-    let local =
-        || text.parse::<DateTime>().ok()?.to_zoned_datetime(zone.clone()).ok().map(|zoned| zoned.timestamp());
-    let moment = text.parse::<Timestamp>().ok().or_else(local).map(Millis::from);
-    moment.or_else(|| Some(Millis::now() - parse_span(text)?)).ok_or_else(|| {
-        format!(
-            "`{}` is neither a date such as 2027-01-31 nor a duration such as 12h, 6d or 4w",
-            Name::new(text)
-        )
-    })
+    let local = || {
+        text.parse::<DateTime>()
+            .ok()?
+            .to_zoned_datetime(zone.clone())
+            .ok()
+            .map(|zoned| zoned.timestamp())
+    };
+    let moment = text
+        .parse::<Timestamp>()
+        .ok()
+        .or_else(local)
+        .map(Millis::from);
+    moment
+        .or_else(|| Some(Millis::now() - parse_span(text)?))
+        .ok_or_else(|| {
+            format!(
+                "`{}` is neither a date such as 2027-01-31 nor a duration such as 12h, 6d or 4w",
+                Name::new(text)
+            )
+        })
 }
 
 fn parse_span(text: &str) -> Option<Duration> {
-    text.parse::<Span>().ok()?.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()
+    text.parse::<Span>()
+        .ok()?
+        .to_duration(SpanRelativeTo::days_are_24_hours())
+        .ok()?
+        .try_into()
+        .ok()
 }

@@ -3,14 +3,15 @@
 use serde::{Deserialize, Serialize};
 
 use crate::event::{
-    Call, Decision, DecisionSource, Detail, Event, Origin, Project, SessionStart, ToolOutcome, ToolRun,
-    ToolUse,
+    Call, Decision, DecisionSource, Detail, Event, Origin, Project, SessionStart, ToolOutcome,
+    ToolRun, ToolUse,
 };
 use crate::name::Name;
 
 /// The GenAI conventions' bounds.
-pub const HISTOGRAM_BOUNDS_MS: [u64; 14] =
-    [10, 20, 40, 80, 160, 320, 640, 1280, 2560, 5120, 10240, 20480, 40960, 81920];
+pub const HISTOGRAM_BOUNDS_MS: [u64; 14] = [
+    10, 20, 40, 80, 160, 320, 640, 1280, 2560, 5120, 10240, 20480, 40960, 81920,
+];
 
 /// Whole numbers, so that totals are exact. Each [`Measure`] says what they are.
 pub type Amounts = Vec<u64>;
@@ -31,7 +32,8 @@ pub struct SeriesKey {
 impl SeriesKey {
     /// False for a series that was begun under settings with more labels.
     pub fn fits(&self, labelling: Labelling) -> bool {
-        (labelling.session_ids || self.session.is_none()) && (labelling.project || self.project.is_none())
+        (labelling.session_ids || self.session.is_none())
+            && (labelling.project || self.project.is_none())
     }
 }
 
@@ -97,9 +99,13 @@ pub fn increments(
     let measures = match &event.detail {
         Detail::Call(call) => of_call(origin, event, call, labelling),
         Detail::Tool(run) => of_tool(run),
-        Detail::Decision(made) => edit_decision(&made.tool, &made.decision).into_iter().collect(),
+        Detail::Decision(made) => edit_decision(&made.tool, &made.decision)
+            .into_iter()
+            .collect(),
         // A subagent works during its parent's turn, so its time is counted already.
-        Detail::TurnEnded(ended) if origin.is_main() => vec![(Measure::ActiveTime, vec![ended.duration_ms])],
+        Detail::TurnEnded(ended) if origin.is_main() => {
+            vec![(Measure::ActiveTime, vec![ended.duration_ms])]
+        }
         Detail::Session(start) => vec![(Measure::Sessions(*start), vec![1])],
         _ => Vec::new(),
     };
@@ -110,12 +116,28 @@ pub fn increments(
             Measure::CallDuration { .. } | Measure::FirstToken { .. } | Measure::ToolCalls { .. }
         );
         let session = (labelling.session_ids && !is_shared).then(|| origin.session.clone());
-        let project = origin.project.as_ref().filter(|_| labelling.project).cloned();
-        (SeriesKey { measure, session, project }, amounts)
+        let project = origin
+            .project
+            .as_ref()
+            .filter(|_| labelling.project)
+            .cloned();
+        (
+            SeriesKey {
+                measure,
+                session,
+                project,
+            },
+            amounts,
+        )
     })
 }
 
-fn of_call(origin: &Origin, event: &Event, call: &Call, labelling: Labelling) -> Vec<(Measure, Amounts)> {
+fn of_call(
+    origin: &Origin,
+    event: &Event,
+    call: &Call,
+    labelling: Labelling,
+) -> Vec<(Measure, Amounts)> {
     let labels = CallLabels {
         model: call.model.clone(),
         alias: call.alias.clone(),
@@ -126,14 +148,34 @@ fn of_call(origin: &Origin, event: &Event, call: &Call, labelling: Labelling) ->
     };
     let tokens = call.tokens;
     let measures = [
-        call.cost.map(|cost| (Measure::Cost(labels.clone()), vec![cost.nanos])),
+        call.cost
+            .map(|cost| (Measure::Cost(labels.clone()), vec![cost.nanos])),
         Some((
             Measure::Usage(labels),
-            vec![tokens.input, tokens.output, tokens.cache_read, tokens.cache_creation, 1],
+            vec![
+                tokens.input,
+                tokens.output,
+                tokens.cache_read,
+                tokens.cache_creation,
+                1,
+            ],
         )),
-        call.duration_ms
-            .map(|millis| (Measure::CallDuration { model: call.model.clone() }, observation(millis))),
-        call.ttft_ms.map(|millis| (Measure::FirstToken { model: call.model.clone() }, observation(millis))),
+        call.duration_ms.map(|millis| {
+            (
+                Measure::CallDuration {
+                    model: call.model.clone(),
+                },
+                observation(millis),
+            )
+        }),
+        call.ttft_ms.map(|millis| {
+            (
+                Measure::FirstToken {
+                    model: call.model.clone(),
+                },
+                observation(millis),
+            )
+        }),
     ];
     measures.into_iter().flatten().collect()
 }
@@ -145,23 +187,46 @@ fn observation(millis: u64) -> Amounts {
     amounts
 }
 
-fn of_tool(ToolRun { tool, outcome, work, implied_decision, .. }: &ToolRun) -> Vec<(Measure, Amounts)> {
+fn of_tool(
+    ToolRun {
+        tool,
+        outcome,
+        work,
+        implied_decision,
+        ..
+    }: &ToolRun,
+) -> Vec<(Measure, Amounts)> {
     let changed_lines = work.lines_added > 0 || work.lines_removed > 0;
     let measures = [
-        Some((Measure::ToolCalls { tool: tool.name.clone(), outcome: *outcome }, vec![1])),
+        Some((
+            Measure::ToolCalls {
+                tool: tool.name.clone(),
+                outcome: *outcome,
+            },
+            vec![1],
+        )),
         changed_lines.then(|| {
-            (Measure::Lines { model: tool.model.clone() }, vec![work.lines_added, work.lines_removed])
+            (
+                Measure::Lines {
+                    model: tool.model.clone(),
+                },
+                vec![work.lines_added, work.lines_removed],
+            )
         }),
         (work.commits > 0).then(|| (Measure::Commits, vec![work.commits])),
         (work.pull_requests > 0).then(|| (Measure::PullRequests, vec![work.pull_requests])),
-        implied_decision.as_ref().and_then(|decision| edit_decision(tool, decision)),
+        implied_decision
+            .as_ref()
+            .and_then(|decision| edit_decision(tool, decision)),
     ];
     measures.into_iter().flatten().collect()
 }
 
 fn edit_decision(
     tool: &ToolUse,
-    &Decision { accepted, source, .. }: &Decision,
+    &Decision {
+        accepted, source, ..
+    }: &Decision,
 ) -> Option<(Measure, Amounts)> {
     let language = tool.language.clone()?;
     Some((

@@ -159,7 +159,11 @@ impl Series {
             (_, Sweep::Openings) => {}
             (_, Sweep::Values) => return None,
         }
-        Some(Point { amounts: self.shown.clone(), start: self.start.min(now), time: now })
+        Some(Point {
+            amounts: self.shown.clone(),
+            start: self.start.min(now),
+            time: now,
+        })
     }
 
     fn offer_delta(&mut self, sweep: Sweep, now: Millis) -> Option<Point> {
@@ -176,9 +180,16 @@ impl Series {
                 now
             }
         };
-        let amounts =
-            self.shown.iter().zip(&self.acknowledged).map(|(shown, before)| shown.saturating_sub(*before));
-        Some(Point { amounts: amounts.collect(), start: self.start.min(until), time: until })
+        let amounts = self
+            .shown
+            .iter()
+            .zip(&self.acknowledged)
+            .map(|(shown, before)| shown.saturating_sub(*before));
+        Some(Point {
+            amounts: amounts.collect(),
+            start: self.start.min(until),
+            time: until,
+        })
     }
 
     /// The point last offered has arrived.
@@ -187,10 +198,19 @@ impl Series {
         match (round.temporality, self.phase) {
             (Temporality::Delta, Phase::Offered { until }) => {
                 self.start = until;
-                self.phase = if self.acknowledged == self.total { Phase::Silent } else { Phase::Woken };
+                self.phase = if self.acknowledged == self.total {
+                    Phase::Silent
+                } else {
+                    Phase::Woken
+                };
             }
             (_, Phase::Open { streak, .. }) if streak == round.streak => {}
-            _ => self.phase = Phase::Open { streak: round.streak, since: now },
+            _ => {
+                self.phase = Phase::Open {
+                    streak: round.streak,
+                    since: now,
+                }
+            }
         }
         self.expire(now);
     }
@@ -221,31 +241,56 @@ mod tests {
 
     const CEILING: u64 = i64::MAX.cast_unsigned();
     const MINUTE: Duration = Duration::from_mins(1);
-    const ROUND: Round = Round { temporality: Temporality::Cumulative, streak: 1, opening_lasts: MINUTE };
+    const ROUND: Round = Round {
+        temporality: Temporality::Cumulative,
+        streak: 1,
+        opening_lasts: MINUTE,
+    };
 
     fn at(minute: u32) -> Millis {
         Millis::new(1_800_000_000_000) + MINUTE * minute
     }
 
     fn series() -> Series {
-        Series::new(SeriesKey { measure: Measure::Commits, session: None, project: None }, at(0))
+        Series::new(
+            SeriesKey {
+                measure: Measure::Commits,
+                session: None,
+                project: None,
+            },
+            at(0),
+        )
     }
 
     fn values(series: &mut Series, round: Round, minutes: std::ops::Range<u32>) -> Vec<u64> {
-        let sweeps = minutes.flat_map(|minute| [(Sweep::Openings, at(minute)), (Sweep::Values, at(minute))]);
-        let send = |(sweep, now)| series.offer(round, sweep, now).inspect(|_| series.acknowledge(round, now));
-        sweeps.filter_map(send).map(|point| point.amounts[0]).collect()
+        let sweeps =
+            minutes.flat_map(|minute| [(Sweep::Openings, at(minute)), (Sweep::Values, at(minute))]);
+        let send = |(sweep, now)| {
+            series
+                .offer(round, sweep, now)
+                .inspect(|_| series.acknowledge(round, now))
+        };
+        sweeps
+            .filter_map(send)
+            .map(|point| point.amounts[0])
+            .collect()
     }
 
     #[test]
     fn a_series_opens_with_its_previous_value_and_repeats_for_an_hour() {
         let mut series = series();
         series.add(&[5], at(0));
-        assert_eq!(values(&mut series, ROUND, 0..100), [&[0][..], &[5; 59]].concat());
+        assert_eq!(
+            values(&mut series, ROUND, 0..100),
+            [&[0][..], &[5; 59]].concat()
+        );
         series.add(&[2], at(100));
         assert_eq!(values(&mut series, ROUND, 100..103), [5, 7, 7]);
         series.add(&[1], at(103));
-        assert_eq!(values(&mut series, Round { streak: 2, ..ROUND }, 103..105), [7, 8]);
+        assert_eq!(
+            values(&mut series, Round { streak: 2, ..ROUND }, 103..105),
+            [7, 8]
+        );
     }
 
     #[test]
@@ -260,7 +305,10 @@ mod tests {
 
     #[test]
     fn an_unacknowledged_delta_is_repeated_unchanged_and_history_is_in_none() {
-        let round = Round { temporality: Temporality::Delta, ..ROUND };
+        let round = Round {
+            temporality: Temporality::Delta,
+            ..ROUND
+        };
         let mut series = series();
         series.add_history(&[9]);
         series.add(&[5], at(0));

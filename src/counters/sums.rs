@@ -24,12 +24,29 @@ pub struct Sum {
 
 impl Sums {
     /// `counting_since` is when this event's home was first seen with metrics on.
-    pub fn add(&mut self, origin: &Origin, event: &Event, labelling: Labelling, counting_since: Millis) {
+    pub fn add(
+        &mut self,
+        origin: &Origin,
+        event: &Event,
+        labelling: Labelling,
+        counting_since: Millis,
+    ) {
         for (key, amounts) in increments(origin, event, labelling) {
-            let new = || Sum { earliest: event.time, history: Vec::new(), recent: Vec::new() };
+            let new = || Sum {
+                earliest: event.time,
+                history: Vec::new(),
+                recent: Vec::new(),
+            };
             let sum = self.0.entry(key).or_insert_with(new);
             let is_history = event.time < counting_since - RECENT;
-            raise(if is_history { &mut sum.history } else { &mut sum.recent }, &amounts);
+            raise(
+                if is_history {
+                    &mut sum.history
+                } else {
+                    &mut sum.recent
+                },
+                &amounts,
+            );
         }
     }
 

@@ -19,7 +19,9 @@ pub struct Tokens {
 impl Tokens {
     /// Input with the cache, as providers and the GenAI conventions count it.
     pub fn total_input(self) -> u64 {
-        self.input.saturating_add(self.cache_read).saturating_add(self.cache_creation)
+        self.input
+            .saturating_add(self.cache_read)
+            .saturating_add(self.cache_creation)
     }
 }
 

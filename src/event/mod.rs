@@ -16,8 +16,8 @@ pub use self::identity::{Birth, Identity, Print, Uid};
 pub use self::origin::{Origin, Project, Repository};
 pub use self::tool::{Decision, DecisionSource, ToolDecision, ToolOutcome, ToolRun, ToolUse, Work};
 pub use self::turn::{
-    ApiError, ApiRetry, Compaction, Delegation, Prompt, SessionStart, Skill, SubagentRun, Turn, TurnEnded,
-    UnfinishedTool,
+    ApiError, ApiRetry, Compaction, Delegation, Prompt, SessionStart, Skill, SubagentRun, Turn,
+    TurnEnded, UnfinishedTool,
 };
 use crate::name::Name;
 use crate::time::Millis;
@@ -92,9 +92,10 @@ impl Event {
     pub fn log_names(&self) -> &'static [EventName] {
         match &self.detail {
             Detail::Call(_) => &[EventName::ApiRequest],
-            Detail::Tool(ToolRun { implied_decision: Some(_), .. }) => {
-                &[EventName::ToolDecision, EventName::ToolResult]
-            }
+            Detail::Tool(ToolRun {
+                implied_decision: Some(_),
+                ..
+            }) => &[EventName::ToolDecision, EventName::ToolResult],
             Detail::Tool(_) => &[EventName::ToolResult],
             Detail::Decision(_) => &[EventName::ToolDecision],
             Detail::Prompt(_) => &[EventName::UserPrompt],
@@ -109,7 +110,10 @@ impl Event {
     }
 
     pub fn is_span(&self) -> bool {
-        matches!(self.detail, Detail::Call(_) | Detail::Tool(_) | Detail::Turn(_))
+        matches!(
+            self.detail,
+            Detail::Call(_) | Detail::Tool(_) | Detail::Turn(_)
+        )
     }
 
     pub fn is_counted(&self) -> bool {
@@ -149,7 +153,10 @@ pub struct Interval {
 
 impl Interval {
     pub fn new(start: Millis, end: Millis) -> Self {
-        Self { start: start.min(end), end }
+        Self {
+            start: start.min(end),
+            end,
+        }
     }
 
     pub fn millis(self) -> u64 {

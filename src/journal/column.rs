@@ -30,7 +30,9 @@ impl<T: Serialize> ToSql for Packed<T> {
 
 impl<T: DeserializeOwned> FromSql for Packed<T> {
     fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
-        postcard::from_bytes(value.as_blob()?).map(Self).map_err(FromSqlError::other)
+        postcard::from_bytes(value.as_blob()?)
+            .map(Self)
+            .map_err(FromSqlError::other)
     }
 }
 

@@ -14,7 +14,10 @@ pub struct JournalError {
 
 impl JournalError {
     pub(super) fn new(dir: &Path, fault: Fault) -> Self {
-        Self { dir: dir.to_owned(), fault }
+        Self {
+            dir: dir.to_owned(),
+            fault,
+        }
     }
 }
 
@@ -35,7 +38,9 @@ pub enum Fault {
     Corrupt(String),
     #[error("cannot be written ({0}); the disk may be full: free some space, and nothing is lost")]
     Full(String),
-    #[error("is read-only or out of reach ({0}); fix its permissions, or choose another --state-dir")]
+    #[error(
+        "is read-only or out of reach ({0}); fix its permissions, or choose another --state-dir"
+    )]
     Unwritable(String),
     #[error("cannot be used ({0}); try again")]
     Other(String),
@@ -57,7 +62,9 @@ impl From<rusqlite::Error> for Fault {
                 Self::Unwritable(cause)
             }
             // Without a code, a row is missing or does not decode.
-            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) | None => Self::Corrupt(cause),
+            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) | None => {
+                Self::Corrupt(cause)
+            }
             Some(_) => Self::Other(cause),
         }
     }

@@ -68,7 +68,12 @@ impl<'c> Events<'c> {
             if self.insert.execute((key.0, origin, &body))? == 1 {
                 return Ok(Some(key));
             }
-            if self.select.query_row([key.0], unpack::<Event>)?.identity.is_same(event.identity) {
+            if self
+                .select
+                .query_row([key.0], unpack::<Event>)?
+                .identity
+                .is_same(event.identity)
+            {
                 break;
             }
         }
@@ -101,7 +106,11 @@ impl<'c> Events<'c> {
                     continue;
                 }
                 passed = 0;
-                let stored = Arc::new(Stored { key, source: self.source(row.get(1)?)?, event: unpack(row)? });
+                let stored = Arc::new(Stored {
+                    key,
+                    source: self.source(row.get(1)?)?,
+                    event: unpack(row)?,
+                });
                 while keys.next_if_eq(&key).is_some() {
                     found.push(Arc::clone(&stored));
                 }
@@ -118,7 +127,12 @@ impl<'c> Events<'c> {
             return Ok(Arc::clone(source));
         }
         let sql = "SELECT body, first_seen FROM origins JOIN homes ON homes.id = home WHERE origins.id = ?";
-        let read = |row: &rusqlite::Row<'_>| Ok(Source { origin: unpack(row)?, home_seen: row.get(1)? });
+        let read = |row: &rusqlite::Row<'_>| {
+            Ok(Source {
+                origin: unpack(row)?,
+                home_seen: row.get(1)?,
+            })
+        };
         let source = Arc::new(self.connection.prepare_cached(sql)?.query_row([id], read)?);
         self.sources.insert(id, Arc::clone(&source));
         Ok(source)

@@ -27,12 +27,15 @@ pub enum Stream {
 
 impl Stream {
     fn all() -> impl Iterator<Item = Self> {
-        [Self::Counters, Self::Spans].into_iter().chain(EventName::iter().map(Self::Log))
+        [Self::Counters, Self::Spans]
+            .into_iter()
+            .chain(EventName::iter().map(Self::Log))
     }
 
     pub(super) fn of(event: &Event) -> impl Iterator<Item = Self> {
         let logs = event.log_names().iter().copied().map(Self::Log);
-        logs.chain(event.is_span().then_some(Self::Spans)).chain(event.is_counted().then_some(Self::Counters))
+        logs.chain(event.is_span().then_some(Self::Spans))
+            .chain(event.is_counted().then_some(Self::Counters))
     }
 
     fn number(self) -> u32 {
@@ -67,7 +70,10 @@ impl Filter {
             Stream::Spans => signal == Signal::Traces,
             Stream::Log(name) => signal == Signal::Logs && selection.events.contains(name),
         });
-        Self { streams: selected.map(|stream| 1 << stream.number()).sum(), since: selection.since }
+        Self {
+            streams: selected.map(|stream| 1 << stream.number()).sum(),
+            since: selection.since,
+        }
     }
 
     pub fn covers(self, mark: &Mark) -> bool {
@@ -113,17 +119,34 @@ fn row_of(stream: Stream, key: Key) -> Row {
 }
 
 fn load(connection: &Connection, (bucket, stream): Row) -> Result<Vec<Mark>, Fault> {
-    let mut select = connection.prepare_cached("SELECT body FROM marks WHERE bucket = ? AND stream = ?")?;
-    Ok(select.query_row((bucket, stream.number()), unpack).optional()?.unwrap_or_default())
+    let mut select =
+        connection.prepare_cached("SELECT body FROM marks WHERE bucket = ? AND stream = ?")?;
+    Ok(select
+        .query_row((bucket, stream.number()), unpack)
+        .optional()?
+        .unwrap_or_default())
 }
 
 fn store(connection: &Connection, (bucket, stream): Row, marks: &[Mark]) -> Result<(), Fault> {
     let count = |state| marks.iter().filter(|mark| mark.state == state).count();
-    let [queued, requeued, waiting, refused] =
-        [State::Queued, State::Requeued, State::Waiting, State::Refused].map(count);
+    let [queued, requeued, waiting, refused] = [
+        State::Queued,
+        State::Requeued,
+        State::Waiting,
+        State::Refused,
+    ]
+    .map(count);
     let sql = "INSERT INTO marks VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
                ON CONFLICT DO UPDATE SET queued = ?3, requeued = ?4, waiting = ?5, refused = ?6, body = ?7";
-    let values = (bucket, stream.number(), queued + requeued, requeued, waiting, refused, Packed(marks));
+    let values = (
+        bucket,
+        stream.number(),
+        queued + requeued,
+        requeued,
+        waiting,
+        refused,
+        Packed(marks),
+    );
     connection.prepare_cached(sql)?.execute(values)?;
     Ok(())
 }
@@ -134,7 +157,10 @@ pub(super) struct Changes(BTreeMap<Row, Vec<Mark>>);
 
 impl Changes {
     pub fn put(&mut self, stream: Stream, mark: Mark) {
-        self.0.entry(row_of(stream, mark.key)).or_default().push(mark);
+        self.0
+            .entry(row_of(stream, mark.key))
+            .or_default()
+            .push(mark);
     }
 
     pub fn save(self, connection: &Connection) -> Result<(), Fault> {
@@ -150,13 +176,20 @@ impl Changes {
 }
 
 /// The rows that meet `condition`, in which `?2` is the bucket of the filter's `since`.
-fn rows(connection: &Connection, filter: Filter, condition: &str, most: i64) -> Result<Vec<Row>, Fault> {
+fn rows(
+    connection: &Connection,
+    filter: Filter,
+    condition: &str,
+    most: i64,
+) -> Result<Vec<Row>, Fault> {
     let sql = format!(
         "SELECT bucket, stream, ?2 FROM marks WHERE {condition} AND (1 << stream) & ?1 ORDER BY bucket LIMIT ?3"
     );
     let mut select = connection.prepare_cached(&sql)?;
     let values = (filter.streams, filter.since.nanos() >> BUCKET_BITS, most);
-    Ok(select.query_map(values, |row| Ok((row.get(0)?, row.get(1)?)))?.collect::<Result<_, _>>()?)
+    Ok(select
+        .query_map(values, |row| Ok((row.get(0)?, row.get(1)?)))?
+        .collect::<Result<_, _>>()?)
 }
 
 const MAY_BE_DUE: &str = "queued > 0 AND (bucket >= ?2 OR requeued > 0)";
@@ -169,7 +202,12 @@ pub(super) fn due(
     limit: usize,
 ) -> Result<Vec<(Stream, Mark)>, Fault> {
     // Each row has one that is due, but for those at `since`; and a bucket is never cut short.
-    let rows = rows(connection, filter, MAY_BE_DUE, (limit + 2 * Stream::all().count()) as i64)?;
+    let rows = rows(
+        connection,
+        filter,
+        MAY_BE_DUE,
+        (limit + 2 * Stream::all().count()) as i64,
+    )?;
     let mut due = Vec::new();
     for bucket in rows.chunk_by(|a, b| a.0 == b.0) {
         for &row in bucket {
@@ -199,14 +237,24 @@ pub(super) struct Counts {
 pub(super) fn count(connection: &Connection, filter: Filter) -> Result<Counts, Fault> {
     let mut due = 0;
     for row in rows(connection, filter, MAY_BE_DUE, NO_LIMIT)? {
-        due += load(connection, row)?.iter().filter(|mark| filter.is_due(mark)).count() as u64;
+        due += load(connection, row)?
+            .iter()
+            .filter(|mark| filter.is_due(mark))
+            .count() as u64;
     }
     let sum = |column: &str| {
-        let sql =
-            format!("SELECT ifnull(sum({column}), 0) FROM marks WHERE {column} > 0 AND (1 << stream) & ?");
-        connection.prepare_cached(&sql)?.query_row([filter.streams], |row| row.get(0))
+        let sql = format!(
+            "SELECT ifnull(sum({column}), 0) FROM marks WHERE {column} > 0 AND (1 << stream) & ?"
+        );
+        connection
+            .prepare_cached(&sql)?
+            .query_row([filter.streams], |row| row.get(0))
     };
-    Ok(Counts { due, waiting: sum("waiting")?, refused: sum("refused")? })
+    Ok(Counts {
+        due,
+        waiting: sum("waiting")?,
+        refused: sum("refused")?,
+    })
 }
 
 /// Gives the state `to` to each mark that `applies`, in the rows that meet `condition`. Returns how many.

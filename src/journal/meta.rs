@@ -36,7 +36,10 @@ pub struct SignalRecord {
     pub rejected: u64,
 }
 
-pub(super) fn get<T: DeserializeOwned>(connection: &Connection, name: &str) -> Result<Option<T>, Fault> {
+pub(super) fn get<T: DeserializeOwned>(
+    connection: &Connection,
+    name: &str,
+) -> Result<Option<T>, Fault> {
     Ok(connection
         .prepare_cached("SELECT body FROM meta WHERE name = ?")?
         .query_row([name], unpack)
@@ -44,9 +47,16 @@ pub(super) fn get<T: DeserializeOwned>(connection: &Connection, name: &str) -> R
 }
 
 /// Writes nothing if the value is stored already.
-pub(super) fn set<T: Serialize>(connection: &Connection, name: &str, value: &T) -> Result<(), Fault> {
-    let sql = "INSERT INTO meta VALUES (?1, ?2) ON CONFLICT DO UPDATE SET body = ?2 WHERE body != ?2";
-    connection.prepare_cached(sql)?.execute((name, Packed(value)))?;
+pub(super) fn set<T: Serialize>(
+    connection: &Connection,
+    name: &str,
+    value: &T,
+) -> Result<(), Fault> {
+    let sql =
+        "INSERT INTO meta VALUES (?1, ?2) ON CONFLICT DO UPDATE SET body = ?2 WHERE body != ?2";
+    connection
+        .prepare_cached(sql)?
+        .execute((name, Packed(value)))?;
     Ok(())
 }
 
@@ -60,8 +70,16 @@ impl Journal {
         self.write(Survives::PowerLoss, |connection| {
             let installation = match get::<Installation>(connection, "installation")? {
                 Some(known) if known.machine == machine => known,
-                Some(moved) => Installation { instance_id: random()?, machine, ..moved },
-                None => Installation { user_id: random()?, instance_id: random()?, machine },
+                Some(moved) => Installation {
+                    instance_id: random()?,
+                    machine,
+                    ..moved
+                },
+                None => Installation {
+                    user_id: random()?,
+                    instance_id: random()?,
+                    machine,
+                },
             };
             set(connection, "installation", &installation)?;
             Ok(installation)
@@ -77,14 +95,22 @@ impl Journal {
     }
 
     pub fn note_unreadable(&mut self, problems: &[String]) -> Result<(), JournalError> {
-        self.write(Survives::Kill, |connection| set(connection, UNREADABLE, &problems))
+        self.write(Survives::Kill, |connection| {
+            set(connection, UNREADABLE, &problems)
+        })
     }
 
     pub fn signal_record(&self, signal: Signal) -> Result<SignalRecord, JournalError> {
         self.read(|connection| Ok(get(connection, signal.into())?.unwrap_or_default()))
     }
 
-    pub fn note_signal(&mut self, signal: Signal, record: &SignalRecord) -> Result<(), JournalError> {
-        self.write(Survives::Kill, |connection| set(connection, signal.into(), record))
+    pub fn note_signal(
+        &mut self,
+        signal: Signal,
+        record: &SignalRecord,
+    ) -> Result<(), JournalError> {
+        self.write(Survives::Kill, |connection| {
+            set(connection, signal.into(), record)
+        })
     }
 }

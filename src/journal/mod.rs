@@ -45,7 +45,10 @@ enum Survives {
 }
 
 impl Journal {
-    fn read<T>(&self, query: impl FnOnce(&Connection) -> Result<T, Fault>) -> Result<T, JournalError> {
+    fn read<T>(
+        &self,
+        query: impl FnOnce(&Connection) -> Result<T, Fault>,
+    ) -> Result<T, JournalError> {
         query(&self.connection).map_err(|fault| JournalError::new(&self.dir, fault))
     }
 
@@ -68,7 +71,10 @@ fn begin(connection: &Connection, survives: Survives) -> Result<rusqlite::Transa
         Survives::PowerLoss => "PRAGMA synchronous = FULL",
         Survives::Kill => "PRAGMA synchronous = NORMAL",
     })?;
-    Ok(rusqlite::Transaction::new_unchecked(connection, TransactionBehavior::Immediate)?)
+    Ok(rusqlite::Transaction::new_unchecked(
+        connection,
+        TransactionBehavior::Immediate,
+    )?)
 }
 
 /// The journal, as the reading thread and the sending threads share it.

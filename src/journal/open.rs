@@ -31,7 +31,11 @@ impl Journal {
             if lock.metadata()?.len() == 0 {
                 writeln!(lock, "{FILE}")?;
             }
-            Ok(Self { connection: connect(dir)?, dir: dir.to_owned(), _lock: Some(lock) })
+            Ok(Self {
+                connection: connect(dir)?,
+                dir: dir.to_owned(),
+                _lock: Some(lock),
+            })
         };
         open().map_err(|fault| JournalError::new(dir, fault))
     }
@@ -42,7 +46,11 @@ impl Journal {
             if !dir.join(FILE).try_exists()? {
                 return Err(Fault::Missing);
             }
-            Ok(Self { connection: connect(dir)?, dir: dir.to_owned(), _lock: None })
+            Ok(Self {
+                connection: connect(dir)?,
+                dir: dir.to_owned(),
+                _lock: None,
+            })
         };
         open().map_err(|fault| JournalError::new(dir, fault))
     }
@@ -50,10 +58,15 @@ impl Journal {
     /// A journal that vanishes with the process. SQLite spills it to a nameless file.
     pub fn temporary() -> Result<Self, JournalError> {
         let dir = std::env::temp_dir();
-        let connection =
-            Connection::open("").and_then(with_schema).map_err(|e| JournalError::new(&dir, e.into()))?;
+        let connection = Connection::open("")
+            .and_then(with_schema)
+            .map_err(|e| JournalError::new(&dir, e.into()))?;
         connection.set_prepared_statement_cache_capacity(64);
-        Ok(Self { connection, dir, _lock: None })
+        Ok(Self {
+            connection,
+            dir,
+            _lock: None,
+        })
     }
 
     pub fn has_running_owner(&self) -> bool {
@@ -64,7 +77,9 @@ impl Journal {
     /// Reads every page.
     pub fn check_integrity(&self) -> Result<(), JournalError> {
         self.read(|connection| {
-            match connection.query_one("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0))? {
+            match connection
+                .query_one("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0))?
+            {
                 verdict if verdict == "ok" => Ok(()),
                 verdict => Err(Fault::Corrupt(verdict.replace('\n', " "))),
             }
@@ -87,7 +102,9 @@ fn lock(dir: &Path) -> Result<File, Fault> {
 
 /// The file gets its name only when it is whole, so an empty one is damage and never a new state.
 fn create(dir: &Path) -> Result<(), Fault> {
-    let mut image = with_schema(Connection::open_in_memory()?)?.serialize(rusqlite::MAIN_DB)?.to_vec();
+    let mut image = with_schema(Connection::open_in_memory()?)?
+        .serialize(rusqlite::MAIN_DB)?
+        .to_vec();
     // The header's two version bytes, which say that the file uses a write-ahead log.
     image[18..20].fill(2);
     let draft = dir.join(format!("{FILE}.new"));

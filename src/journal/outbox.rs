@@ -88,7 +88,10 @@ impl Journal {
         let filter = Filter::new(signal, selection);
         self.write(Survives::Kill, |connection| {
             let mut events = Events::new(connection)?;
-            let mut places = Places { connection, settled: HashMap::default() };
+            let mut places = Places {
+                connection,
+                settled: HashMap::default(),
+            };
             let mut ready = Vec::<Outgoing>::new();
             while ready.is_empty() {
                 let due = marks::due(connection, filter, limit)?;
@@ -99,24 +102,51 @@ impl Journal {
                 let stored = events.get_all(due.iter().map(|(_, mark)| mark.key))?;
                 for ((stream, mark), stored) in due.into_iter().zip(stored) {
                     if exclusions.covers(&stored.source.origin) {
-                        changes.put(stream, Mark { state: State::Done, ..mark });
+                        changes.put(
+                            stream,
+                            Mark {
+                                state: State::Done,
+                                ..mark
+                            },
+                        );
                         continue;
                     }
                     let link = mark.seal.map_or(sealing.link, |seal| seal.linked);
                     let place = match places.of(&stored.event, stream, link)? {
                         Standing::Placed(place) => Some(place),
                         Standing::Unsettled if stream == Stream::Spans => {
-                            changes.put(stream, Mark { state: State::Waiting, ..mark });
+                            changes.put(
+                                stream,
+                                Mark {
+                                    state: State::Waiting,
+                                    ..mark
+                                },
+                            );
                             continue;
                         }
                         Standing::Unsettled | Standing::Unknown => None,
                     };
-                    let seal =
-                        mark.seal.unwrap_or(Seal { envelope: sealing.envelope, linked: place.is_some() });
+                    let seal = mark.seal.unwrap_or(Seal {
+                        envelope: sealing.envelope,
+                        linked: place.is_some(),
+                    });
                     if mark.seal.is_none() {
-                        changes.put(stream, Mark { seal: Some(seal), ..mark });
+                        changes.put(
+                            stream,
+                            Mark {
+                                seal: Some(seal),
+                                ..mark
+                            },
+                        );
                     }
-                    ready.push(Outgoing { stream, envelope: seal.envelope, place, stored, mark, seal });
+                    ready.push(Outgoing {
+                        stream,
+                        envelope: seal.envelope,
+                        place,
+                        stored,
+                        mark,
+                        seal,
+                    });
                 }
                 changes.save(connection)?;
             }
@@ -140,14 +170,25 @@ impl Journal {
                 }
                 Fate::NeverArrived | Fate::MayHaveArrived => continue,
             };
-            changes.put(item.stream, Mark { key: item.key(), state, seal: Some(item.seal) });
+            changes.put(
+                item.stream,
+                Mark {
+                    key: item.key(),
+                    state,
+                    seal: Some(item.seal),
+                },
+            );
         }
         self.write(Survives::Kill, |connection| changes.save(connection))
     }
 
     /// Queues again what was refused or, with `everything`, all from the selection's `since` on.
     /// Counters are never queued again. Returns how many records and spans it queued.
-    pub fn requeue(&mut self, selection: &Selection, everything: bool) -> Result<u64, JournalError> {
+    pub fn requeue(
+        &mut self,
+        selection: &Selection,
+        everything: bool,
+    ) -> Result<u64, JournalError> {
         self.write(Survives::PowerLoss, |connection| {
             let requeue = |signal: &Signal| {
                 let filter = Filter::new(*signal, selection);
@@ -169,7 +210,12 @@ impl Journal {
                     )
                 }
             };
-            selection.signals.iter().filter(|signal| **signal != Signal::Metrics).map(requeue).sum()
+            selection
+                .signals
+                .iter()
+                .filter(|signal| **signal != Signal::Metrics)
+                .map(requeue)
+                .sum()
         })
     }
 }

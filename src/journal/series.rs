@@ -29,16 +29,32 @@ impl Journal {
     /// Some of the oldest events that are in no counter yet.
     pub fn uncounted(&self, selection: &Selection) -> Result<Vec<Arc<Stored>>, JournalError> {
         self.read(|connection| {
-            let due = marks::due(connection, Filter::new(Signal::Metrics, selection), EVENTS_AT_ONCE)?;
+            let due = marks::due(
+                connection,
+                Filter::new(Signal::Metrics, selection),
+                EVENTS_AT_ONCE,
+            )?;
             Events::new(connection)?.get_all(due.iter().map(|(_, mark)| mark.key))
         })
     }
 
     /// `sums` are those of `events`.
-    pub fn count(&mut self, events: &[Arc<Stored>], sums: &Sums, now: Millis) -> Result<(), JournalError> {
+    pub fn count(
+        &mut self,
+        events: &[Arc<Stored>],
+        sums: &Sums,
+        now: Millis,
+    ) -> Result<(), JournalError> {
         let mut changes = Changes::default();
         for event in events {
-            changes.put(Stream::Counters, Mark { key: event.key, state: State::Done, seal: None });
+            changes.put(
+                Stream::Counters,
+                Mark {
+                    key: event.key,
+                    state: State::Done,
+                    seal: None,
+                },
+            );
         }
         self.write(Survives::Kill, |connection| {
             for (key, sum) in sums.iter() {
@@ -65,14 +81,18 @@ impl Journal {
     /// Call it before their points leave, so that no later point can be lower or older.
     pub fn offer_series(&mut self, changed: &[Series], time: Millis) -> Result<(), JournalError> {
         self.write(Survives::PowerLoss, |connection| {
-            changed.iter().try_for_each(|series| store(connection, series))?;
+            changed
+                .iter()
+                .try_for_each(|series| store(connection, series))?;
             meta::set(connection, LAST_POINT, &time)
         })
     }
 
     pub fn settle_series(&mut self, changed: &[Series]) -> Result<(), JournalError> {
         self.write(Survives::Kill, |connection| {
-            changed.iter().try_for_each(|series| store(connection, series))
+            changed
+                .iter()
+                .try_for_each(|series| store(connection, series))
         })
     }
 
@@ -83,16 +103,27 @@ impl Journal {
 
 fn load(connection: &Connection, key: &SeriesKey) -> Result<Option<Series>, Fault> {
     let mut select = connection.prepare_cached("SELECT body FROM series WHERE id = ?")?;
-    Ok(select.query_row([Packed(key).print()?], unpack).optional()?)
+    Ok(select
+        .query_row([Packed(key).print()?], unpack)
+        .optional()?)
 }
 
 fn store(connection: &Connection, series: &Series) -> Result<(), Fault> {
-    let values = (Packed(&series.key).print()?, series.activity() as u8, Packed(series));
-    connection.prepare_cached("INSERT OR REPLACE INTO series VALUES (?, ?, ?)")?.execute(values)?;
+    let values = (
+        Packed(&series.key).print()?,
+        series.activity() as u8,
+        Packed(series),
+    );
+    connection
+        .prepare_cached("INSERT OR REPLACE INTO series VALUES (?, ?, ?)")?
+        .execute(values)?;
     Ok(())
 }
 
 pub(super) fn count_owing(connection: &Connection) -> Result<u64, Fault> {
-    let sql = "SELECT count(*) FROM series INDEXED BY series_active WHERE activity > 0 AND activity = ?";
-    Ok(connection.prepare_cached(sql)?.query_row([counters::Activity::Owing as u8], |row| row.get(0))?)
+    let sql =
+        "SELECT count(*) FROM series INDEXED BY series_active WHERE activity > 0 AND activity = ?";
+    Ok(connection
+        .prepare_cached(sql)?
+        .query_row([counters::Activity::Owing as u8], |row| row.get(0))?)
 }

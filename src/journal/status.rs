@@ -49,7 +49,8 @@ pub struct SignalStatus {
 }
 
 fn as_iso<S: serde::Serializer>(time: &Option<Millis>, serializer: S) -> Result<S::Ok, S::Error> {
-    time.map(|time| time.iso().to_string()).serialize(serializer)
+    time.map(|time| time.iso().to_string())
+        .serialize(serializer)
 }
 
 impl Journal {
@@ -59,7 +60,10 @@ impl Journal {
             let mut status = reading_status(&snapshot)?;
             let run: LastRun = meta::get(&snapshot, meta::LAST_RUN)?.unwrap_or_default();
             for &signal in &run.selection.signals {
-                status.signals.insert(signal, signal_status(&snapshot, signal, &run, status.held_calls)?);
+                status.signals.insert(
+                    signal,
+                    signal_status(&snapshot, signal, &run, status.held_calls)?,
+                );
             }
             Ok(status)
         })
@@ -77,7 +81,10 @@ fn reading_status(connection: &Connection) -> Result<Status, Fault> {
     let mut select = connection.prepare_cached(sql)?;
     let mut rows = select.query([])?;
     while let Some(row) = rows.next()? {
-        let home = HomeStatus { path: row.get(0)?, wires: row.get(1)? };
+        let home = HomeStatus {
+            path: row.get(0)?,
+            wires: row.get(1)?,
+        };
         status.wires += home.wires;
         status.skipped_lines += row.get::<_, u64>(2)?;
         status.unread_steps += row.get::<_, u64>(3)?;
@@ -85,7 +92,10 @@ fn reading_status(connection: &Connection) -> Result<Status, Fault> {
     }
     let tally = |name: &str| -> Result<u64, Fault> {
         let mut select = connection.prepare_cached("SELECT count FROM tallies WHERE name = ?")?;
-        Ok(select.query_row([name], |row| row.get(0)).optional()?.unwrap_or(0))
+        Ok(select
+            .query_row([name], |row| row.get(0))
+            .optional()?
+            .unwrap_or(0))
     };
     for source in ModelSource::iter().map(<&str>::from) {
         status.calls_by_model_source.insert(source, tally(source)?);
@@ -93,12 +103,18 @@ fn reading_status(connection: &Connection) -> Result<Status, Fault> {
     status.calls = status.calls_by_model_source.values().sum();
     status.unpriced_calls = tally(UNPRICED)?;
     status.held_calls =
-        connection.query_row("SELECT count(*) FROM held WHERE is_call", [], |row| row.get(0))?;
+        connection.query_row("SELECT count(*) FROM held WHERE is_call", [], |row| {
+            row.get(0)
+        })?;
     status.unreadable = meta::get(connection, meta::UNREADABLE)?.unwrap_or_default();
     Ok(status)
 }
 
-fn backlog(connection: &Connection, signal: Signal, selection: &Selection) -> Result<marks::Counts, Fault> {
+fn backlog(
+    connection: &Connection,
+    signal: Signal,
+    selection: &Selection,
+) -> Result<marks::Counts, Fault> {
     let mut counts = marks::count(connection, Filter::new(signal, selection))?;
     if signal == Signal::Metrics {
         counts.due += series::count_owing(connection)?;

@@ -15,7 +15,11 @@ pub struct Attributes<'w> {
 impl<'w> Attributes<'w> {
     /// `field` is the list's number in the message that `writer` is in.
     pub fn new(writer: &'w mut Writer, field: u32) -> Self {
-        Self { start: writer.0.len(), writer, field }
+        Self {
+            start: writer.0.len(),
+            writer,
+            field,
+        }
     }
 
     #[inline]
@@ -125,5 +129,9 @@ pub fn decision(accepted: bool) -> &'static str {
 
 /// A wire names the protocol and not the vendor. Only a subscription's id proves who served a call.
 pub fn provider(model: &str) -> &'static str {
-    if crate::price::is_subscription(model) { "moonshot_ai" } else { "unknown" }
+    if crate::price::is_subscription(model) {
+        "moonshot_ai"
+    } else {
+        "unknown"
+    }
 }

@@ -17,11 +17,16 @@ pub fn health(envelope: &Envelope, status: &Status, time: Millis) -> Request {
             .map(|(signal, status)| (Some(("signal", signal.into())), value(status)))
             .collect()
     };
-    let by_source =
-        status.calls_by_model_source.iter().map(|(source, calls)| (Some(("model_source", *source)), *calls));
+    let by_source = status
+        .calls_by_model_source
+        .iter()
+        .map(|(source, calls)| (Some(("model_source", *source)), *calls));
     let gauges = [
         ("kimi_otel.wires", plain(status.wires)),
-        ("kimi_otel.unreadable_files", plain(status.unreadable.len() as u64)),
+        (
+            "kimi_otel.unreadable_files",
+            plain(status.unreadable.len() as u64),
+        ),
         ("kimi_otel.skipped_lines", plain(status.skipped_lines)),
         ("kimi_otel.unread_steps", plain(status.unread_steps)),
         ("kimi_otel.calls", by_source.collect()),
@@ -41,7 +46,9 @@ pub fn health(envelope: &Envelope, status: &Status, time: Millis) -> Request {
                             point.fixed64(field::TIME, time.nanos());
                             point.double(field::VALUE, value as f64);
                             let mut attributes = Attributes::new(point, field::ATTRIBUTES);
-                            label.into_iter().for_each(|(key, value)| attributes.put(key, value));
+                            label
+                                .into_iter()
+                                .for_each(|(key, value)| attributes.put(key, value));
                             envelope.sign(attributes);
                         });
                     }

@@ -10,7 +10,9 @@ use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceRequest;
 use crate::signal::Signal;
 
 pub fn to_json(signal: Signal, protobuf: &[u8]) -> io::Result<Vec<u8>> {
-    fn convert<M: prost::Message + Default + serde::Serialize>(protobuf: &[u8]) -> io::Result<Vec<u8>> {
+    fn convert<M: prost::Message + Default + serde::Serialize>(
+        protobuf: &[u8],
+    ) -> io::Result<Vec<u8>> {
         Ok(without_nulls(serde_json::to_vec(&M::decode(protobuf)?)?))
     }
     match signal {

@@ -5,7 +5,8 @@ use super::attributes::{Attributes, Text, decision};
 use super::protobuf::Writer;
 use crate::counters::query_source;
 use crate::event::{
-    ApiError, Call, Decision, Detail, Event, EventName, Origin, Print, ToolOutcome, ToolRun, ToolUse,
+    ApiError, Call, Decision, Detail, Event, EventName, Origin, Print, ToolOutcome, ToolRun,
+    ToolUse,
 };
 use crate::journal::Outgoing;
 use crate::price;
@@ -23,7 +24,9 @@ mod field {
 pub fn write(scope: &mut Writer, envelope: &Envelope, item: &Outgoing, name: EventName) {
     let event = item.event();
     let (nanos, uid) = match (&event.detail, name) {
-        (Detail::Tool(_), EventName::ToolDecision) => (item.key().nanos() - 1, event.uid().sibling()),
+        (Detail::Tool(_), EventName::ToolDecision) => {
+            (item.key().nanos() - 1, event.uid().sibling())
+        }
         _ => (item.key().nanos(), event.uid()),
     };
     let bare: &str = name.into();
@@ -31,7 +34,9 @@ pub fn write(scope: &mut Writer, envelope: &Envelope, item: &Outgoing, name: Eve
         record.fixed64(field::TIME, nanos);
         // Loki tells a repeat by this too, so it cannot come from the clock.
         record.fixed64(field::OBSERVED_TIME, nanos);
-        record.message(field::BODY, |body| body.text(1, format_args!("{}{bare}", envelope.prefix())));
+        record.message(field::BODY, |body| {
+            body.text(1, format_args!("{}{bare}", envelope.prefix()))
+        });
         if let Some((place, span)) = item.place.zip(span_of(event)) {
             record.bytes(field::TRACE_ID, place.trace.0);
             record.bytes(field::SPAN_ID, span.0.to_be_bytes());
@@ -54,12 +59,19 @@ fn span_of(event: &Event) -> Option<Print> {
     }
 }
 
-fn own_attributes(attributes: &mut Attributes<'_>, origin: &Origin, detail: &Detail, name: EventName) {
+fn own_attributes(
+    attributes: &mut Attributes<'_>,
+    origin: &Origin,
+    detail: &Detail,
+    name: EventName,
+) {
     match detail {
         Detail::Call(call) => api_request(attributes, origin, call),
-        Detail::Tool(ToolRun { tool, implied_decision: Some(made), .. })
-            if name == EventName::ToolDecision =>
-        {
+        Detail::Tool(ToolRun {
+            tool,
+            implied_decision: Some(made),
+            ..
+        }) if name == EventName::ToolDecision => {
             tool_decision(attributes, tool, made);
         }
         Detail::Tool(run) => tool_result(attributes, run),
@@ -112,10 +124,19 @@ pub(super) fn api_request(attributes: &mut Attributes<'_>, origin: &Origin, call
     attributes.put("output_tokens", call.tokens.output);
     attributes.put("cache_read_tokens", call.tokens.cache_read);
     attributes.put("cache_creation_tokens", call.tokens.cache_creation);
-    attributes.put("usage_source", call.usage_source.as_deref().unwrap_or("provider"));
+    attributes.put(
+        "usage_source",
+        call.usage_source.as_deref().unwrap_or("provider"),
+    );
     attributes.maybe("cost_usd", call.cost.map(|cost| price::dollars(cost.nanos)));
-    attributes.maybe("cost_usd_micros", call.cost.map(|cost| cost.nanos.saturating_add(500) / 1000));
-    attributes.put("cost_source", call.cost.map_or("none", |cost| cost.source.into()));
+    attributes.maybe(
+        "cost_usd_micros",
+        call.cost.map(|cost| cost.nanos.saturating_add(500) / 1000),
+    );
+    attributes.put(
+        "cost_source",
+        call.cost.map_or("none", |cost| cost.source.into()),
+    );
     attributes.maybe("duration_ms", call.duration_ms);
     attributes.maybe("ttft_ms", call.ttft_ms);
     attributes.maybe("request_id", call.request_id.as_ref());
@@ -124,7 +145,14 @@ pub(super) fn api_request(attributes: &mut Attributes<'_>, origin: &Origin, call
 
 fn tool_result(attributes: &mut Attributes<'_>, run: &ToolRun) {
     attributes.tool(&run.tool);
-    attributes.put("success", if run.outcome == ToolOutcome::Success { "true" } else { "false" });
+    attributes.put(
+        "success",
+        if run.outcome == ToolOutcome::Success {
+            "true"
+        } else {
+            "false"
+        },
+    );
     attributes.put("duration_ms", Text(run.duration_ms));
     attributes.maybe("tool_input_size_bytes", run.input_bytes.map(Text));
     attributes.put("tool_result_size_bytes", Text(run.output_bytes));
@@ -137,7 +165,14 @@ pub(super) fn error_type(run: &ToolRun) -> Option<&'static str> {
 
 fn tool_decision(attributes: &mut Attributes<'_>, tool: &ToolUse, made: &Decision) {
     attributes.tool(tool);
-    attributes.put("tool_source", if tool.mcp().is_some() { "mcp" } else { "builtin" });
+    attributes.put(
+        "tool_source",
+        if tool.mcp().is_some() {
+            "mcp"
+        } else {
+            "builtin"
+        },
+    );
     attributes.put("decision", decision(made.accepted));
     attributes.put("source", <&str>::from(made.source));
     attributes.maybe("permission_mode", made.permission_mode.as_ref());

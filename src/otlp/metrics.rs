@@ -45,9 +45,16 @@ pub fn points<'a>(
     temporality: Temporality,
     series: impl Iterator<Item = (&'a SeriesKey, &'a Point)>,
 ) -> Request {
-    let mut points = Points { envelope, by_metric: BTreeMap::new() };
+    let mut points = Points {
+        envelope,
+        by_metric: BTreeMap::new(),
+    };
     let items = series.map(|(key, point)| points.add(key, point)).count();
-    let temporality = if temporality == Temporality::Delta { 1 } else { 2 };
+    let temporality = if temporality == Temporality::Delta {
+        1
+    } else {
+        2
+    };
     let body = envelope.wrap(|scope| {
         for (metric, points) in points.by_metric {
             scope.message(2, |out| {
@@ -73,10 +80,14 @@ pub fn points<'a>(
 impl Points<'_> {
     fn add(&mut self, key: &SeriesKey, point: &Point) {
         let amount = |at: usize| point.amounts.get(at).copied().unwrap_or(0);
-        let mut sum = |name, unit, kind, value| self.sum(Metric::Sum(name, unit), key, point, kind, value);
+        let mut sum =
+            |name, unit, kind, value| self.sum(Metric::Sum(name, unit), key, point, kind, value);
         match key.measure {
             Measure::Usage(_) => {
-                for (at, kind) in ["input", "output", "cacheRead", "cacheCreation"].into_iter().enumerate() {
+                for (at, kind) in ["input", "output", "cacheRead", "cacheCreation"]
+                    .into_iter()
+                    .enumerate()
+                {
                     sum("token.usage", "tokens", Some(kind), amount(at) as f64);
                 }
                 sum("api_request.count", "", None, amount(4) as f64);
@@ -90,30 +101,49 @@ impl Points<'_> {
             Measure::Sessions(_) => sum("session.count", "", None, amount(0) as f64),
             Measure::Commits => sum("commit.count", "", None, amount(0) as f64),
             Measure::PullRequests => sum("pull_request.count", "", None, amount(0) as f64),
-            Measure::EditDecisions { .. } => sum("code_edit_tool.decision", "", None, amount(0) as f64),
+            Measure::EditDecisions { .. } => {
+                sum("code_edit_tool.decision", "", None, amount(0) as f64)
+            }
             Measure::ToolCalls { .. } => sum("tool.count", "", None, amount(0) as f64),
-            Measure::CallDuration { .. } => self.histogram("gen_ai.client.inference.duration", key, point),
+            Measure::CallDuration { .. } => {
+                self.histogram("gen_ai.client.inference.duration", key, point)
+            }
             Measure::FirstToken { .. } => {
                 self.histogram("gen_ai.client.inference.time_to_first_chunk", key, point)
             }
         }
     }
 
-    fn sum(&mut self, metric: Metric, key: &SeriesKey, point: &Point, kind: Option<&str>, value: f64) {
-        self.point(metric, key, point, kind, |out| out.double(field::VALUE, value));
+    fn sum(
+        &mut self,
+        metric: Metric,
+        key: &SeriesKey,
+        point: &Point,
+        kind: Option<&str>,
+        value: f64,
+    ) {
+        self.point(metric, key, point, kind, |out| {
+            out.double(field::VALUE, value)
+        });
     }
 
     fn histogram(&mut self, name: &'static str, key: &SeriesKey, point: &Point) {
-        let Some((&millis, buckets)) = point.amounts.split_first() else { return };
+        let Some((&millis, buckets)) = point.amounts.split_first() else {
+            return;
+        };
         self.point(Metric::Histogram(name), key, point, None, |out| {
             out.fixed64(field::COUNT, buckets.iter().sum());
             out.double(field::TOTAL, seconds(millis));
             out.message(field::BUCKETS, |packed| {
-                packed.0.extend(buckets.iter().flat_map(|count| count.to_le_bytes()))
+                packed
+                    .0
+                    .extend(buckets.iter().flat_map(|count| count.to_le_bytes()))
             });
             out.bytes(
                 field::BOUNDS,
-                HISTOGRAM_BOUNDS_MS.map(|bound| seconds(bound).to_le_bytes()).as_flattened(),
+                HISTOGRAM_BOUNDS_MS
+                    .map(|bound| seconds(bound).to_le_bytes())
+                    .as_flattened(),
             );
         });
     }
@@ -130,8 +160,11 @@ impl Points<'_> {
             out.fixed64(field::START, point.start.nanos());
             out.fixed64(field::TIME, point.time.nanos());
             value(out);
-            let list =
-                if let Metric::Sum(..) = metric { field::ATTRIBUTES } else { field::HISTOGRAM_ATTRIBUTES };
+            let list = if let Metric::Sum(..) = metric {
+                field::ATTRIBUTES
+            } else {
+                field::HISTOGRAM_ATTRIBUTES
+            };
             let mut attributes = Attributes::new(out, list);
             attributes.maybe("type", kind);
             own_labels(&mut attributes, &key.measure);
@@ -159,7 +192,13 @@ fn own_labels(attributes: &mut Attributes<'_>, measure: &Measure) {
         }
         Measure::Sessions(start) => attributes.put("start_type", <&str>::from(start)),
         Measure::Lines { model } => attributes.maybe("model", model.as_ref()),
-        Measure::EditDecisions { tool, language, accepted, source, model } => {
+        Measure::EditDecisions {
+            tool,
+            language,
+            accepted,
+            source,
+            model,
+        } => {
             attributes.put("tool_name", tool);
             attributes.put("language", language);
             attributes.put("decision", decision(*accepted));

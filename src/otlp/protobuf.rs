@@ -34,7 +34,9 @@ impl Writer {
 
     pub fn text(&mut self, field: u32, text: impl std::fmt::Display) {
         // Writing to memory cannot fail.
-        self.message(field, |writer| _ = std::io::Write::write_fmt(&mut writer.0, format_args!("{text}")));
+        self.message(field, |writer| {
+            _ = std::io::Write::write_fmt(&mut writer.0, format_args!("{text}"))
+        });
     }
 
     pub fn varint(&mut self, field: u32, number: u64) {
@@ -75,9 +77,17 @@ mod tests {
             let mut writer = Writer::default();
             writer.bytes(1, "key");
             writer.message(2, |value| value.bytes(1, &text));
-            let value = Some(AnyValue { value: Some(Value::StringValue(text)) });
+            let value = Some(AnyValue {
+                value: Some(Value::StringValue(text)),
+            });
             assert!(
-                writer.0 == KeyValue { key: "key".into(), value, ..KeyValue::default() }.encode_to_vec(),
+                writer.0
+                    == KeyValue {
+                        key: "key".into(),
+                        value,
+                        ..KeyValue::default()
+                    }
+                    .encode_to_vec(),
                 "{length}"
             );
         }

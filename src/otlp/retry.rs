@@ -32,7 +32,12 @@ pub struct Pace {
 
 impl Default for Pace {
     fn default() -> Self {
-        Self { batch: FIRST_BATCH, ceiling: usize::MAX, failures: 0, random: fastrand::Rng::new() }
+        Self {
+            batch: FIRST_BATCH,
+            ceiling: usize::MAX,
+            failures: 0,
+            random: fastrand::Rng::new(),
+        }
     }
 }
 
@@ -43,7 +48,10 @@ impl Pace {
 
     /// `items` were sent, and `reply` came after `elapsed`.
     pub fn after(&mut self, reply: &Reply, items: usize, elapsed: Duration) -> Verdict {
-        let at_once = |fate| Verdict { fate, pause: Duration::ZERO };
+        let at_once = |fate| Verdict {
+            fate,
+            pause: Duration::ZERO,
+        };
         match *reply {
             Reply::Accepted { .. } => {
                 self.failures = 0;
@@ -59,24 +67,36 @@ impl Pace {
             }
             Reply::TooLarge(_) | Reply::Refused(_) => {
                 // One item that is too large says nothing about the size of a batch.
-                (self.failures, self.ceiling) = (0, if items == 1 { usize::MAX } else { self.ceiling });
+                (self.failures, self.ceiling) =
+                    (0, if items == 1 { usize::MAX } else { self.ceiling });
                 at_once(Fate::Refused)
             }
-            Reply::Unavailable { fate, overloaded, retry_after, .. } => {
+            Reply::Unavailable {
+                fate,
+                overloaded,
+                retry_after,
+                ..
+            } => {
                 if overloaded && self.failures > 0 && items > 0 {
                     self.batch = items.div_ceil(2);
                 }
                 let backoff = self.back_off(FIRST_BACKOFF, LONGEST_BACKOFF);
-                Verdict { fate, pause: backoff.max(retry_after.unwrap_or_default().min(LONGEST_PAUSE)) }
+                Verdict {
+                    fate,
+                    pause: backoff.max(retry_after.unwrap_or_default().min(LONGEST_PAUSE)),
+                }
             }
-            Reply::Blocked { fate, .. } => {
-                Verdict { fate, pause: self.back_off(FIRST_SLOW_RETRY, LONGEST_SLOW_RETRY) }
-            }
+            Reply::Blocked { fate, .. } => Verdict {
+                fate,
+                pause: self.back_off(FIRST_SLOW_RETRY, LONGEST_SLOW_RETRY),
+            },
         }
     }
 
     fn back_off(&mut self, first: Duration, longest: Duration) -> Duration {
-        let full = first.saturating_mul(2_u32.saturating_pow(self.failures)).min(longest);
+        let full = first
+            .saturating_mul(2_u32.saturating_pow(self.failures))
+            .min(longest);
         self.failures = self.failures.saturating_add(1);
         full.mul_f64(0.5 + self.random.f64() / 2.0)
     }
@@ -86,7 +106,10 @@ impl Pace {
 mod tests {
     use super::*;
 
-    const ACCEPTED: Reply = Reply::Accepted { rejected: 0, message: String::new() };
+    const ACCEPTED: Reply = Reply::Accepted {
+        rejected: 0,
+        message: String::new(),
+    };
 
     fn unavailable(retry_after: Option<Duration>) -> Reply {
         Reply::Unavailable {
@@ -107,24 +130,47 @@ mod tests {
 
     #[test]
     fn a_batch_grows_with_quick_replies_and_shrinks_with_repeated_overload() {
-        let replies = [ACCEPTED, ACCEPTED, unavailable(None), unavailable(None), ACCEPTED];
-        assert_eq!(batches(&mut Pace::default(), &replies), [400, 800, 800, 400, 800]);
+        let replies = [
+            ACCEPTED,
+            ACCEPTED,
+            unavailable(None),
+            unavailable(None),
+            ACCEPTED,
+        ];
+        assert_eq!(
+            batches(&mut Pace::default(), &replies),
+            [400, 800, 800, 400, 800]
+        );
     }
 
     #[test]
     fn too_large_halves_for_good_and_refuses_only_a_single_item() {
         let (mut pace, too_large) = (Pace::default(), Reply::TooLarge(String::new()));
-        assert_eq!(batches(&mut pace, &[too_large.clone(), ACCEPTED]), [100, 100]);
-        assert_eq!(pace.after(&too_large, 1, Duration::ZERO).fate, Fate::Refused);
+        assert_eq!(
+            batches(&mut pace, &[too_large.clone(), ACCEPTED]),
+            [100, 100]
+        );
+        assert_eq!(
+            pace.after(&too_large, 1, Duration::ZERO).fate,
+            Fate::Refused
+        );
     }
 
     #[test]
     fn backoff_is_bounded_but_obeys_retry_after() {
         let mut pace = Pace::default();
-        let pauses: Vec<_> =
-            (0..100).map(|_| pace.after(&unavailable(None), 1, Duration::ZERO).pause).collect();
-        assert!(pauses[0] <= FIRST_BACKOFF && (LONGEST_BACKOFF / 2..=LONGEST_BACKOFF).contains(&pauses[99]));
+        let pauses: Vec<_> = (0..100)
+            .map(|_| pace.after(&unavailable(None), 1, Duration::ZERO).pause)
+            .collect();
+        assert!(
+            pauses[0] <= FIRST_BACKOFF
+                && (LONGEST_BACKOFF / 2..=LONGEST_BACKOFF).contains(&pauses[99])
+        );
         let asked = Duration::from_mins(2);
-        assert_eq!(pace.after(&unavailable(Some(asked)), 1, Duration::ZERO).pause, asked);
+        assert_eq!(
+            pace.after(&unavailable(Some(asked)), 1, Duration::ZERO)
+                .pause,
+            asked
+        );
     }
 }

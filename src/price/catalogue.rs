@@ -11,13 +11,18 @@ const MOONSHOT: &[(&str, Rates)] = include!(concat!(env!("OUT_DIR"), "/moonshot_
 
 pub fn dollars(model: &str, tokens: Tokens, time: Millis) -> Option<f64> {
     if model.starts_with("kimi") || model.starts_with("moonshot") || Name::unknown() == model {
-        return MOONSHOT.iter().find(|(id, _)| *id == model).map(|(_, rates)| rates.dollars(tokens));
+        return MOONSHOT
+            .iter()
+            .find(|(id, _)| *id == model)
+            .map(|(_, rates)| rates.dollars(tokens));
     }
     let price = calculate(model, tokens, time)?;
     let name = without_snapshot_date(model);
-    let matches = |name: &str| calculate(name, tokens, time).is_some_and(|p| p.model_id == price.model_id);
+    let matches =
+        |name: &str| calculate(name, tokens, time).is_some_and(|p| p.model_id == price.model_id);
     // A rule that also takes the name with nonsense appended is not one for this exact name.
-    let exact = price.model_id.eq_ignore_ascii_case(name) || matches(name) && !matches(&format!("{name}~"));
+    let exact =
+        price.model_id.eq_ignore_ascii_case(name) || matches(name) && !matches(&format!("{name}~"));
     exact.then_some(price.total_price)
 }
 
@@ -36,7 +41,11 @@ fn without_snapshot_date(model: &str) -> &str {
     ["-20250929".len(), "-2025-09-29".len()]
         .into_iter()
         .filter_map(|length| model.split_at_checked(model.len().checked_sub(length)?))
-        .find(|(_, suffix)| suffix.strip_prefix('-').is_some_and(|d| d.parse::<jiff::civil::Date>().is_ok()))
+        .find(|(_, suffix)| {
+            suffix
+                .strip_prefix('-')
+                .is_some_and(|d| d.parse::<jiff::civil::Date>().is_ok())
+        })
         .map_or(model, |(name, _)| name)
 }
 
@@ -44,11 +53,16 @@ fn without_snapshot_date(model: &str) -> &str {
 mod tests {
     use super::*;
 
-    const MILLION_EACH: Tokens =
-        Tokens { input: 1_000_000, output: 1_000_000, cache_read: 1_000_000, cache_creation: 0 };
+    const MILLION_EACH: Tokens = Tokens {
+        input: 1_000_000,
+        output: 1_000_000,
+        cache_read: 1_000_000,
+        cache_creation: 0,
+    };
 
     fn price(model: &str) -> Option<f64> {
-        dollars(model, MILLION_EACH, Millis::new(1_798_000_000_000)).map(|d| (d * 1e6).round() / 1e6)
+        dollars(model, MILLION_EACH, Millis::new(1_798_000_000_000))
+            .map(|d| (d * 1e6).round() / 1e6)
     }
 
     #[test]
@@ -60,9 +74,18 @@ mod tests {
     #[test]
     fn only_exact_names_and_their_snapshots_have_a_price() {
         assert!(price("claude-sonnet-4-5").is_some());
-        assert_eq!(price("claude-sonnet-4-5-20250929"), price("claude-sonnet-4-5"));
+        assert_eq!(
+            price("claude-sonnet-4-5-20250929"),
+            price("claude-sonnet-4-5")
+        );
         assert!(price("claude-sonnet-4-20250514").is_some());
-        for model in ["kimi-k2.5-distilled", "claude-sonnet-4-5-mine", "kimi-for-coding", "unknown", ""] {
+        for model in [
+            "kimi-k2.5-distilled",
+            "claude-sonnet-4-5-mine",
+            "kimi-for-coding",
+            "unknown",
+            "",
+        ] {
             assert_eq!(price(model), None, "{model}");
         }
     }
@@ -72,11 +95,20 @@ mod tests {
     fn the_built_in_rates_equal_the_crate_at_any_size_and_date() {
         let mut random = fastrand::Rng::with_seed(1);
         for (model, _) in MOONSHOT.iter().cycle().take(1_000) {
-            let [input, output, cache_read, cache_creation] = [(); 4].map(|()| random.u64(..400_000));
-            let tokens = Tokens { input, output, cache_read, cache_creation };
+            let [input, output, cache_read, cache_creation] =
+                [(); 4].map(|()| random.u64(..400_000));
+            let tokens = Tokens {
+                input,
+                output,
+                cache_read,
+                cache_creation,
+            };
             let time = Millis::new(random.u64(1_750_000_000_000..1_900_000_000_000));
             let theirs = calculate(model, tokens, time).unwrap().total_price;
-            assert!((dollars(model, tokens, time).unwrap() - theirs).abs() < 1e-12, "{model}");
+            assert!(
+                (dollars(model, tokens, time).unwrap() - theirs).abs() < 1e-12,
+                "{model}"
+            );
         }
     }
 }

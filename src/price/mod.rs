@@ -26,7 +26,12 @@ pub struct Rates {
 
 impl Rates {
     pub fn is_valid(&self) -> bool {
-        let rates = [self.input, self.output, self.cache_read, self.cache_write.unwrap_or(0.0)];
+        let rates = [
+            self.input,
+            self.output,
+            self.cache_read,
+            self.cache_write.unwrap_or(0.0),
+        ];
         rates.iter().all(|rate| rate.is_finite() && *rate >= 0.0)
     }
 
@@ -75,17 +80,28 @@ impl Prices {
     /// Sets a call's canonical model and cost. Other events stay as they are.
     pub fn apply(&self, event: &mut Event) {
         if let Detail::Call(call) = &mut event.detail {
-            call.canonical_model = subscription::api_model(&call.model, event.time).map(Name::fixed);
+            call.canonical_model =
+                subscription::api_model(&call.model, event.time).map(Name::fixed);
             call.cost = self.cost(call, event.time);
         }
     }
 
     fn cost(&self, call: &Call, time: Millis) -> Option<Cost> {
         let canonical = call.canonical_model();
-        let (dollars, source) = match self.overrides.get(&*call.model).or(self.overrides.get(&**canonical)) {
+        let (dollars, source) = match self
+            .overrides
+            .get(&*call.model)
+            .or(self.overrides.get(&**canonical))
+        {
             Some(rates) => (rates.dollars(call.tokens), CostSource::Override),
-            None => (catalogue::dollars(canonical, call.tokens, time)?, CostSource::List),
+            None => (
+                catalogue::dollars(canonical, call.tokens, time)?,
+                CostSource::List,
+            ),
         };
-        Some(Cost { nanos: (dollars * 1e9).round() as u64, source })
+        Some(Cost {
+            nanos: (dollars * 1e9).round() as u64,
+            source,
+        })
     }
 }

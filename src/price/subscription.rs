@@ -36,7 +36,13 @@ mod tests {
     #[test]
     fn the_moving_name_follows_the_date_of_the_call() {
         let on = |day: &str| {
-            api_model("kimi-for-coding", format!("{day}T12:00Z").parse::<jiff::Timestamp>().unwrap().into())
+            api_model(
+                "kimi-for-coding",
+                format!("{day}T12:00Z")
+                    .parse::<jiff::Timestamp>()
+                    .unwrap()
+                    .into(),
+            )
         };
         assert_eq!(on("2026-04-19"), Some("kimi-k2.5"));
         assert_eq!(on("2026-04-20"), Some("kimi-k2.6"));

@@ -41,7 +41,9 @@ impl Reading {
 }
 
 fn real_path(path: &Path) -> PathBuf {
-    path.canonicalize().or_else(|_| path::absolute(path)).unwrap_or_else(|_| path.to_owned())
+    path.canonicalize()
+        .or_else(|_| path::absolute(path))
+        .unwrap_or_else(|_| path.to_owned())
 }
 
 /// A file that could not be read. It stops nothing else.

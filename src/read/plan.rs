@@ -27,7 +27,11 @@ pub struct Job {
 
 impl Job {
     pub fn context(&self) -> Context<'_> {
-        Context { origin: &self.origin, aliases: &self.aliases, forked_at: self.forked_at }
+        Context {
+            origin: &self.origin,
+            aliases: &self.aliases,
+            forked_at: self.forked_at,
+        }
     }
 }
 
@@ -56,15 +60,22 @@ impl Plan {
         for Session { info, wires, .. } in in_claim_order(sessions(wires)) {
             for (path, cursor) in wires {
                 let home = path.home();
-                let (aliases, index) =
-                    homes.entry(home.to_owned()).or_insert_with(|| (Arc::new(Aliases::read(home)), None));
+                let (aliases, index) = homes
+                    .entry(home.to_owned())
+                    .or_insert_with(|| (Arc::new(Aliases::read(home)), None));
                 let session = path.session();
                 let indexed = || {
-                    index.get_or_insert_with(|| WorkDirIndex::read(home)).get(&session).map(Path::to_owned)
+                    index
+                        .get_or_insert_with(|| WorkDirIndex::read(home))
+                        .get(&session)
+                        .map(Path::to_owned)
                 };
                 let place = info.work_dir.clone().or_else(indexed).map(|dir| {
                     let describe = |dir: &PathBuf| {
-                        (exclusions::lineage(dir), reading.project_labels.then(|| project::of(dir)))
+                        (
+                            exclusions::lineage(dir),
+                            reading.project_labels.then(|| project::of(dir)),
+                        )
                     };
                     places.entry(dir).or_insert_with_key(describe).clone()
                 });
@@ -73,7 +84,12 @@ impl Plan {
                     continue;
                 }
                 let (directories, project) = place.unwrap_or_default();
-                let origin = Origin { session, agent: path.agent(), project, directories };
+                let origin = Origin {
+                    session,
+                    agent: path.agent(),
+                    project,
+                    directories,
+                };
                 if reading.exclusions.covers(&origin) {
                     plan.excluded.push(path);
                     continue;
@@ -94,24 +110,38 @@ impl Plan {
 
     /// All wires of the homes, from their beginnings.
     pub fn of_homes(reading: &Reading) -> Self {
-        let listings = reading.distinct_homes().into_iter().map(|home| layout::list(&home));
-        let (wires, errors): (Vec<_>, Vec<_>) =
-            listings.map(|listing| (listing.wires, listing.errors)).unzip();
+        let listings = reading
+            .distinct_homes()
+            .into_iter()
+            .map(|home| layout::list(&home));
+        let (wires, errors): (Vec<_>, Vec<_>) = listings
+            .map(|listing| (listing.wires, listing.errors))
+            .unzip();
         let unlisted = errors.into_iter().flatten().collect();
-        Self { unlisted, ..Self::new(wires.into_iter().flatten().map(|path| (path, None)), reading) }
+        Self {
+            unlisted,
+            ..Self::new(
+                wires.into_iter().flatten().map(|path| (path, None)),
+                reading,
+            )
+        }
     }
 
     /// Keeps `session`, and the sessions that may have a prior claim to its records.
     pub fn narrow_to(&mut self, session: &str) {
-        let last = self.jobs.iter().rposition(|job| job.origin.session == session);
+        let last = self
+            .jobs
+            .iter()
+            .rposition(|job| job.origin.session == session);
         let mut family = BTreeSet::from([Name::new(session)]);
         let links: Vec<_> = self
             .jobs
             .iter()
             .filter_map(|job| Some([job.origin.session.clone(), job.forked_from.clone()?]))
             .collect();
-        while let Some(link) =
-            links.iter().find(|[fork, source]| family.contains(fork) != family.contains(source))
+        while let Some(link) = links
+            .iter()
+            .find(|[fork, source]| family.contains(fork) != family.contains(source))
         {
             family.extend(link.clone());
         }
@@ -123,22 +153,40 @@ impl Plan {
 fn sessions(wires: impl IntoIterator<Item = Wire>) -> Vec<Session> {
     let mut by_dir = BTreeMap::<_, Vec<Wire>>::new();
     for wire in wires {
-        by_dir.entry(wire.0.session_dir().as_os_str().to_owned()).or_default().push(wire);
+        by_dir
+            .entry(wire.0.session_dir().as_os_str().to_owned())
+            .or_default()
+            .push(wire);
     }
     let describe = |(dir, mut wires): (_, Vec<Wire>)| {
         let dir = PathBuf::from(dir);
         wires.sort_by(|a, b| a.0.file().as_os_str().cmp(b.0.file().as_os_str()));
-        Session { info: SessionInfo::read(&dir), dir, wires }
+        Session {
+            info: SessionInfo::read(&dir),
+            dir,
+            wires,
+        }
     };
-    Vec::from_iter(by_dir).into_par_iter().with_min_len(16).map(describe).collect()
+    Vec::from_iter(by_dir)
+        .into_par_iter()
+        .with_min_len(16)
+        .map(describe)
+        .collect()
 }
 
 fn in_claim_order(mut sessions: Vec<Session>) -> Vec<Session> {
     sessions.sort_by_cached_key(|Session { dir, info, wires }| {
         let is_new = wires.iter().all(|(_, cursor)| cursor.is_none());
-        let folder_made =
-            || dir.metadata().and_then(|metadata| metadata.created()).map_or(Millis::MAX, Millis::from);
-        (info.created.is_none(), info.created.is_none() && is_new, info.created.unwrap_or_else(folder_made))
+        let folder_made = || {
+            dir.metadata()
+                .and_then(|metadata| metadata.created())
+                .map_or(Millis::MAX, Millis::from)
+        };
+        (
+            info.created.is_none(),
+            info.created.is_none() && is_new,
+            info.created.unwrap_or_else(folder_made),
+        )
     });
     let position: HashMap<Name, usize> = sessions
         .iter()
@@ -151,7 +199,11 @@ fn in_claim_order(mut sessions: Vec<Session>) -> Vec<Session> {
     for first in 0..waiting.len() {
         let (forks_begin, mut next) = (ordered.len(), Some(first));
         while let Some(session) = next.and_then(|at| waiting[at].take()) {
-            next = session.info.forked_from.as_ref().and_then(|source| position.get(source).copied());
+            next = session
+                .info
+                .forked_from
+                .as_ref()
+                .and_then(|source| position.get(source).copied());
             ordered.push(session);
         }
         ordered[forks_begin..].reverse();

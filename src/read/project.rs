@@ -11,9 +11,18 @@ use crate::text;
 pub fn of(work_dir: &Path) -> Project {
     // Either separator, because a home can be read from another system, as under WSL.
     let path = work_dir.to_string_lossy();
-    let name = path.rsplit(['/', '\\']).find(|part| !part.is_empty()).unwrap_or("/");
-    let config = work_dir.ancestors().find_map(git_dir).and_then(|dir| text::read(&dir.join("config")).ok());
-    Project { name: Name::new(name), repository: config.and_then(|config| repository(origin_url(&config)?)) }
+    let name = path
+        .rsplit(['/', '\\'])
+        .find(|part| !part.is_empty())
+        .unwrap_or("/");
+    let config = work_dir
+        .ancestors()
+        .find_map(git_dir)
+        .and_then(|dir| text::read(&dir.join("config")).ok());
+    Project {
+        name: Name::new(name),
+        repository: config.and_then(|config| repository(origin_url(&config)?)),
+    }
 }
 
 fn git_dir(dir: &Path) -> Option<PathBuf> {
@@ -23,14 +32,27 @@ fn git_dir(dir: &Path) -> Option<PathBuf> {
     }
     // A worktree or submodule, whose `.git` is a file that points to the real one.
     let linked = dir.join(text::read(&git).ok()?.strip_prefix("gitdir:")?.trim());
-    Some(linked.join(text::read(&linked.join("commondir")).unwrap_or_default().trim()))
+    Some(
+        linked.join(
+            text::read(&linked.join("commondir"))
+                .unwrap_or_default()
+                .trim(),
+        ),
+    )
 }
 
 fn origin_url(config: &str) -> Option<&str> {
-    let section = config.lines().map(str::trim).skip_while(|line| *line != r#"[remote "origin"]"#).skip(1);
-    let mut entries =
-        section.take_while(|line| !line.starts_with('[')).filter_map(|line| line.split_once('='));
-    entries.find(|(key, _)| key.trim() == "url").map(|(_, url)| url.trim().trim_matches('"'))
+    let section = config
+        .lines()
+        .map(str::trim)
+        .skip_while(|line| *line != r#"[remote "origin"]"#)
+        .skip(1);
+    let mut entries = section
+        .take_while(|line| !line.starts_with('['))
+        .filter_map(|line| line.split_once('='));
+    entries
+        .find(|(key, _)| key.trim() == "url")
+        .map(|(_, url)| url.trim().trim_matches('"'))
 }
 
 /// `None` for a remote on this machine, whose path is private.
@@ -50,8 +72,16 @@ fn repository(remote: &str) -> Option<Repository> {
         web @ ("http" | "https") => (web, url.port().map(|port| format!(":{port}"))),
         _ => ("https", None),
     };
-    let url = format!("{scheme}://{}{}/{path}", url.host_str()?, port.unwrap_or_default());
-    Some(Repository { name: Name::new(name), owner: Name::new(owner), url: Name::new(&url) })
+    let url = format!(
+        "{scheme}://{}{}/{path}",
+        url.host_str()?,
+        port.unwrap_or_default()
+    );
+    Some(Repository {
+        name: Name::new(name),
+        owner: Name::new(owner),
+        url: Name::new(&url),
+    })
 }
 
 #[cfg(test)]

@@ -26,7 +26,9 @@ pub fn survey(reading: &Reading, depth: Depth, each: impl FnMut(&Origin, &Event)
     let plan = Plan::of_homes(reading);
     let mut health = survey_jobs(&plan.jobs, depth, &reading.prices, each);
     health.undecided_wires = plan.undecided.len() as u64;
-    health.unreadable.extend(plan.unlisted.into_iter().map(Unreadable::from));
+    health
+        .unreadable
+        .extend(plan.unlisted.into_iter().map(Unreadable::from));
     health
 }
 
@@ -43,21 +45,31 @@ pub fn survey_jobs(
     let mut has_usage = false;
     let Ok(unreadable) = read_all::<Infallible>(jobs, depth, prices, |job, chunk| {
         for event in chunk.events.iter().filter(|event| is_wanted(event)) {
-            has_usage |= event.call().is_some_and(|call| call.tokens != Default::default());
+            has_usage |= event
+                .call()
+                .is_some_and(|call| call.tokens != Default::default());
             if claims.claim(event.identity) {
                 each(&job.origin, event);
             } else if event.is_finished_call()
                 && let Some(rivals) = held.get_mut(&event.identity.print)
-                && let Some((_, claimed)) =
-                    rivals.iter_mut().find(|(_, rival)| rival.identity.is_same(event.identity))
+                && let Some((_, claimed)) = rivals
+                    .iter_mut()
+                    .find(|(_, rival)| rival.identity.is_same(event.identity))
             {
                 claimed.clone_from(event);
             }
         }
         if chunk.at_end {
-            for event in chunk.pending.into_iter().map(|pending| pending.event).filter(is_wanted) {
+            for event in chunk
+                .pending
+                .into_iter()
+                .map(|pending| pending.event)
+                .filter(is_wanted)
+            {
                 if claims.claim(event.identity) {
-                    held.entry(event.identity.print).or_default().push((job.origin.clone(), event));
+                    held.entry(event.identity.print)
+                        .or_default()
+                        .push((job.origin.clone(), event));
                 }
             }
             let unread_steps = chunk.cursor.resolver.unread_steps();
@@ -68,7 +80,9 @@ pub fn survey_jobs(
         }
         Ok(())
     });
-    held.values().flatten().for_each(|(origin, event)| each(origin, event));
+    held.values()
+        .flatten()
+        .for_each(|(origin, event)| each(origin, event));
     health.unreadable.extend(unreadable);
     health
 }
@@ -81,7 +95,12 @@ impl Claims {
         let mut slot = identity.print;
         loop {
             match self.0.entry(slot) {
-                Entry::Occupied(taken) if identity.is_same(Identity { birth: *taken.get(), ..identity }) => {
+                Entry::Occupied(taken)
+                    if identity.is_same(Identity {
+                        birth: *taken.get(),
+                        ..identity
+                    }) =>
+                {
                     return false;
                 }
                 Entry::Occupied(_) => slot = slot.and("next"),

@@ -43,11 +43,12 @@ pub fn read_all<E>(
     mut consume: impl FnMut(&Job, Chunk) -> Result<(), E>,
 ) -> Result<Vec<Unreadable>, E> {
     let mut unreadable = Vec::new();
-    let work = |job: &Job, buffer: &mut Vec<u8>, send: &mut dyn FnMut(io::Result<Chunk>) -> bool| {
-        if let Err(error) = read_wire(job, depth, prices, buffer, |chunk| send(Ok(chunk))) {
-            send(Err(error));
-        }
-    };
+    let work =
+        |job: &Job, buffer: &mut Vec<u8>, send: &mut dyn FnMut(io::Result<Chunk>) -> bool| {
+            if let Err(error) = read_wire(job, depth, prices, buffer, |chunk| send(Ok(chunk))) {
+                send(Err(error));
+            }
+        };
     tail::in_order(jobs, work, |job, result| {
         match result {
             Ok(chunk) => consume(job, chunk)?,
@@ -68,9 +69,16 @@ fn read_wire(
     mut send: impl FnMut(Chunk) -> bool,
 ) -> io::Result<()> {
     let stored = job.cursor.as_deref();
-    let mut lines = Lines::open(job.path.file(), stored.map(|cursor| cursor.position), buffer)?;
+    let mut lines = Lines::open(
+        job.path.file(),
+        stored.map(|cursor| cursor.position),
+        buffer,
+    )?;
     let mut restarted = stored.is_some() && !lines.resumed();
-    let mut cursor = stored.filter(|_| lines.resumed()).cloned().unwrap_or_default();
+    let mut cursor = stored
+        .filter(|_| lines.resumed())
+        .cloned()
+        .unwrap_or_default();
     loop {
         let (mut events, mut bytes, mut at_end) = (Vec::new(), 0, false);
         while events.len() < CHUNK_EVENTS && bytes < CHUNK_BYTES && !at_end {
@@ -95,7 +103,15 @@ fn read_wire(
             .iter_mut()
             .chain(pending.iter_mut().map(|p| &mut p.event))
             .for_each(|event| prices.apply(event));
-        if !send(Chunk { events, pending, cursor: cursor.clone(), bytes, restarted, at_end }) || at_end {
+        if !send(Chunk {
+            events,
+            pending,
+            cursor: cursor.clone(),
+            bytes,
+            restarted,
+            at_end,
+        }) || at_end
+        {
             return Ok(());
         }
         restarted = false;

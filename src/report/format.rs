@@ -10,7 +10,11 @@ use crate::price;
 
 impl Report {
     pub fn write_json(&self, mut out: impl Write) -> io::Result<()> {
-        let rows: Vec<_> = self.rows.iter().map(|(key, totals)| self.fields(Some(key), totals)).collect();
+        let rows: Vec<_> = self
+            .rows
+            .iter()
+            .map(|(key, totals)| self.fields(Some(key), totals))
+            .collect();
         serde_json::to_writer_pretty(
             &mut out,
             &json!({ "totals": self.fields(None, &self.totals), "rows": rows }),
@@ -47,14 +51,20 @@ impl Report {
             ("cost_usd", json!(price::dollars(totals.cost_nanos))),
             ("unpriced_calls", json!(totals.unpriced_calls)),
         ];
-        let of_tools = (self.by == Grouping::Tool)
-            .then(|| [("failures", json!(totals.failures)), ("duration_ms", json!(totals.duration_ms))]);
+        let of_tools = (self.by == Grouping::Tool).then(|| {
+            [
+                ("failures", json!(totals.failures)),
+                ("duration_ms", json!(totals.duration_ms)),
+            ]
+        });
         let fields = key
             .map(|key| (self.by.into(), json!(key)))
             .into_iter()
             .chain(common)
             .chain(of_tools.into_iter().flatten());
-        fields.map(|(name, value)| (name.to_owned(), value)).collect()
+        fields
+            .map(|(name, value)| (name.to_owned(), value))
+            .collect()
     }
 
     pub fn write_table(&self, mut out: impl Write) -> io::Result<()> {
@@ -62,12 +72,25 @@ impl Report {
         let header: &[&str] = if is_tools {
             &["calls", "failed", "failure rate", "total time"]
         } else {
-            &["calls", "input", "output", "cache read", "cache write", "cache hit", "cost*"]
+            &[
+                "calls",
+                "input",
+                "output",
+                "cache read",
+                "cache write",
+                "cache hit",
+                "cost*",
+            ]
         };
         let mut table = Table::new();
-        table.load_style(presets::NOTHING).set_header([self.by.into()].iter().chain(header));
-        for (key, totals) in
-            self.rows.iter().map(|(key, totals)| (&**key, totals)).chain([("total", &self.totals)])
+        table
+            .load_style(presets::NOTHING)
+            .set_header([self.by.into()].iter().chain(header));
+        for (key, totals) in self
+            .rows
+            .iter()
+            .map(|(key, totals)| (&**key, totals))
+            .chain([("total", &self.totals)])
         {
             let (tokens, mut row) = (totals.tokens, vec![key.to_owned(), grouped(totals.calls)]);
             if is_tools {
@@ -79,13 +102,22 @@ impl Report {
                 ]);
             } else {
                 row.extend(
-                    [tokens.input, tokens.output, tokens.cache_read, tokens.cache_creation].map(grouped),
+                    [
+                        tokens.input,
+                        tokens.output,
+                        tokens.cache_read,
+                        tokens.cache_creation,
+                    ]
+                    .map(grouped),
                 );
                 row.extend([percent(totals.cache_hit_rate()), money(totals)]);
             }
             table.add_row(row);
         }
-        table.column_iter_mut().skip(1).for_each(|column| column.set_cell_alignment(CellAlignment::Right));
+        table
+            .column_iter_mut()
+            .skip(1)
+            .for_each(|column| column.set_cell_alignment(CellAlignment::Right));
         let lines: Vec<String> = table.lines().collect();
         let rule = "─".repeat(lines.first().map_or(0, String::len));
         for (at, line) in lines.iter().enumerate() {
@@ -113,7 +145,10 @@ impl Report {
 
 /// A spreadsheet runs a cell that starts with one of these.
 fn without_formula(text: String) -> String {
-    if text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']) {
+    if text
+        .trim_start()
+        .starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠'])
+    {
         format!("'{text}")
     } else {
         text
@@ -130,8 +165,11 @@ pub fn percent(rate: Option<f64>) -> String {
 
 pub fn money(totals: &Totals) -> String {
     let dollars = price::dollars(totals.cost_nanos);
-    let cost =
-        if dollars < 1.0 && dollars > 0.0 { format!("${dollars:.4}") } else { format!("${dollars:.2}") };
+    let cost = if dollars < 1.0 && dollars > 0.0 {
+        format!("${dollars:.4}")
+    } else {
+        format!("${dollars:.2}")
+    };
     match totals.unpriced_calls {
         0 => cost,
         _ if totals.is_all_unpriced() => "unpriced".to_owned(),

@@ -44,11 +44,21 @@ pub struct Report {
 
 impl Report {
     pub fn new(reading: &Reading, by: Grouping, period: Range<Millis>, zone: &TimeZone) -> Self {
-        let reading = Reading { project_labels: by == Grouping::Project, ..reading.clone() };
-        let depth = if by == Grouping::Tool { Depth::Events } else { Depth::Calls };
+        let reading = Reading {
+            project_labels: by == Grouping::Project,
+            ..reading.clone()
+        };
+        let depth = if by == Grouping::Tool {
+            Depth::Events
+        } else {
+            Depth::Calls
+        };
         let (mut groups, mut totals) = (HashMap::<Name, Totals>::default(), Totals::default());
         let health = read::survey(&reading, depth, |origin, event| {
-            if let Some(key) = by.key(origin, event, zone).filter(|_| period.contains(&event.time)) {
+            if let Some(key) = by
+                .key(origin, event, zone)
+                .filter(|_| period.contains(&event.time))
+            {
                 groups.entry(key).or_default().add(event);
                 totals.add(event);
             }
@@ -58,7 +68,12 @@ impl Report {
         if by != Grouping::Day {
             rows.sort_by_key(|(_, totals)| std::cmp::Reverse((totals.cost_nanos, totals.calls)));
         }
-        Self { by, rows, totals, health }
+        Self {
+            by,
+            rows,
+            totals,
+            health,
+        }
     }
 }
 
@@ -70,9 +85,10 @@ impl Grouping {
             (Self::Day, Detail::Call(_)) => Name::new(&event.time.local(zone).date().to_smolstr()),
             (Self::Model, Detail::Call(call)) => call.model.clone(),
             (Self::Session, Detail::Call(_)) => origin.session.clone(),
-            (Self::Project, Detail::Call(_)) => {
-                origin.project.as_ref().map_or(Name::unknown(), |project| project.name.clone())
-            }
+            (Self::Project, Detail::Call(_)) => origin
+                .project
+                .as_ref()
+                .map_or(Name::unknown(), |project| project.name.clone()),
             (Self::Agent, Detail::Call(_)) => origin.agent.clone(),
             (Self::Profile, Detail::Call(_)) => event.agent_name.clone().unwrap_or(Name::unknown()),
             _ => return None,

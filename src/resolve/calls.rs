@@ -60,11 +60,25 @@ struct Ending {
 
 impl Calls {
     pub fn pending(&self) -> impl Iterator<Item = Pending> {
-        self.step.held.iter().chain(&self.step.followers).map(|event| {
-            let named = event.call().is_some_and(|call| call.model_source == ModelSource::Wire);
-            let wait = if named { WAIT_FOR_TIMINGS } else { WAIT_FOR_MODEL };
-            Pending { event: event.clone(), since: event.time, wait }
-        })
+        self.step
+            .held
+            .iter()
+            .chain(&self.step.followers)
+            .map(|event| {
+                let named = event
+                    .call()
+                    .is_some_and(|call| call.model_source == ModelSource::Wire);
+                let wait = if named {
+                    WAIT_FOR_TIMINGS
+                } else {
+                    WAIT_FOR_MODEL
+                };
+                Pending {
+                    event: event.clone(),
+                    since: event.time,
+                    wait,
+                }
+            })
     }
 
     /// When the step's last attempt began, if the wire records attempts.
@@ -77,7 +91,11 @@ impl Fold<'_> {
     pub(super) fn step_begin(&mut self, uuid: Option<Print>) {
         self.abandon_step();
         self.enter_turn();
-        self.state.calls.step = Step { uuid, began: Some(self.state.now), ..Step::default() };
+        self.state.calls.step = Step {
+            uuid,
+            began: Some(self.state.now),
+            ..Step::default()
+        };
     }
 
     /// No `step.end` or usage will come for the current step.
@@ -96,9 +114,17 @@ impl Fold<'_> {
         let Some(model) = request.model.0 else { return };
         let alias = request.model_alias.0;
         if let Some(alias) = &alias {
-            self.state.models.earlier.insert(alias.clone(), model.clone());
+            self.state
+                .models
+                .earlier
+                .insert(alias.clone(), model.clone());
         }
-        let attempt = Attempt { model, alias, effort: request.thinking_effort.0, time: self.state.now };
+        let attempt = Attempt {
+            model,
+            alias,
+            effort: request.thinking_effort.0,
+            time: self.state.now,
+        };
         if request.kind.is("compaction") {
             self.state.calls.compaction_request = Some(attempt);
         } else {
@@ -119,14 +145,25 @@ impl Fold<'_> {
             call.span = Interval::new(*began, call.span.end);
         }
         let calls = &mut self.state.calls;
-        if let Some(request) = calls.compaction_request.take_if(|request| of_session && request.serves(&call))
+        if let Some(request) = calls
+            .compaction_request
+            .take_if(|request| of_session && request.serves(&call))
         {
             request.describe(&mut call);
         }
         let follows = call.model_source == ModelSource::None
-            && calls.step.held.as_ref().and_then(Event::call).is_some_and(|held| held.alias == call.alias);
+            && calls
+                .step
+                .held
+                .as_ref()
+                .and_then(Event::call)
+                .is_some_and(|held| held.alias == call.alias);
         let event = self.event(print, Detail::Call(call));
-        if follows { self.state.calls.step.followers.push(event) } else { self.out.push(event) }
+        if follows {
+            self.state.calls.step.followers.push(event)
+        } else {
+            self.out.push(event)
+        }
     }
 
     fn unpaired_call(&mut self, usage: Usage) -> (Print, Call) {
@@ -136,10 +173,20 @@ impl Fold<'_> {
         let alias = usage.alias.0.unwrap_or(Name::unknown());
         // Kimi Code's own default.
         let scope = usage.usage_scope.0.unwrap_or(Name::fixed("session"));
-        let print = [tokens.input, tokens.output, tokens.cache_read, tokens.cache_creation]
-            .into_iter()
-            .fold(self.print("call").and(&*alias).and(&*scope), Print::and_number);
-        let (model, model_source) = self.likely_model(&alias).unwrap_or((Name::unknown(), ModelSource::None));
+        let print = [
+            tokens.input,
+            tokens.output,
+            tokens.cache_read,
+            tokens.cache_creation,
+        ]
+        .into_iter()
+        .fold(
+            self.print("call").and(&*alias).and(&*scope),
+            Print::and_number,
+        );
+        let (model, model_source) = self
+            .likely_model(&alias)
+            .unwrap_or((Name::unknown(), ModelSource::None));
         let now = self.state.now;
         let call = Call {
             model,
@@ -165,7 +212,12 @@ impl Fold<'_> {
     fn step_usage(&mut self, print: Print, mut call: Call) {
         let step = &self.state.calls.step;
         // With lines missing, this usage can belong to a step whose beginning we never saw.
-        if step.held.is_some() || step.ended.as_ref().is_some_and(|ending| !ending.fits(&call)) {
+        if step.held.is_some()
+            || step
+                .ended
+                .as_ref()
+                .is_some_and(|ending| !ending.fits(&call))
+        {
             let request = self.state.calls.step.request.take();
             self.abandon_step();
             self.state.calls.step.request = request;
@@ -187,9 +239,18 @@ impl Fold<'_> {
         };
         // Here the usage follows the step's tools, so the reply ended when the timings say.
         let began = step.began.unwrap_or(call.span.start);
-        let attempt = if call.model_source == ModelSource::Wire { call.span.start } else { began };
-        let replied = ending.duration_ms.map(|duration| attempt + Duration::from_millis(duration));
-        call.span = Interval::new(began, replied.map_or(attempt, |replied| replied.min(state.now)));
+        let attempt = if call.model_source == ModelSource::Wire {
+            call.span.start
+        } else {
+            began
+        };
+        let replied = ending
+            .duration_ms
+            .map(|duration| attempt + Duration::from_millis(duration));
+        call.span = Interval::new(
+            began,
+            replied.map_or(attempt, |replied| replied.min(state.now)),
+        );
         call.duration_ms = None;
         let is_last_step = ending.reason != "tool_use";
         ending.describe(&mut call);
@@ -202,13 +263,18 @@ impl Fold<'_> {
 
     pub(super) fn step_end(&mut self, end: StepEnd) {
         self.touch_turn();
-        let (ttft_ms, stream_ms) = (end.llm_first_token_latency_ms.0, end.llm_stream_duration_ms.0);
+        let (ttft_ms, stream_ms) = (
+            end.llm_first_token_latency_ms.0,
+            end.llm_stream_duration_ms.0,
+        );
         let ending = Ending {
             tokens: end.usage.as_ref().and_then(Counts::tokens),
             model: end.model.0,
             reason: end.finish_reason.0.unwrap_or(Name::unknown()),
             ttft_ms,
-            duration_ms: ttft_ms.zip(stream_ms).map(|(first, rest)| first.saturating_add(rest)),
+            duration_ms: ttft_ms
+                .zip(stream_ms)
+                .map(|(first, rest)| first.saturating_add(rest)),
             request_id: end.request_id.0,
             response_id: end.message_id.0,
         };
@@ -220,7 +286,10 @@ impl Fold<'_> {
         }
 
         let step = &self.state.calls.step;
-        let same_uuid = step.uuid.zip(end.uuid.0).map(|(begun, ended)| begun == ended);
+        let same_uuid = step
+            .uuid
+            .zip(end.uuid.0)
+            .map(|(begun, ended)| begun == ended);
         let own_call = step
             .held
             .as_ref()
@@ -237,11 +306,22 @@ impl Fold<'_> {
     }
 
     fn release(&mut self, ending: &Ending) {
-        let Step { mut held, mut followers, .. } = std::mem::take(&mut self.state.calls.step);
-        if let Some(Event { detail: Detail::Call(call), .. }) = &mut held {
+        let Step {
+            mut held,
+            mut followers,
+            ..
+        } = std::mem::take(&mut self.state.calls.step);
+        if let Some(Event {
+            detail: Detail::Call(call),
+            ..
+        }) = &mut held
+        {
             ending.describe(call);
             if let Some(model) = &ending.model {
-                self.state.models.earlier.insert(call.alias.clone(), model.clone());
+                self.state
+                    .models
+                    .earlier
+                    .insert(call.alias.clone(), model.clone());
             }
         }
         for follower in &mut followers {

@@ -22,12 +22,24 @@ impl Fold<'_> {
     pub(super) fn attempt_began(&mut self, model: &Name) {
         let before = std::mem::take(&mut self.state.attempts);
         if before.count > 0 && !before.reported {
-            let failure =
-                ApiError { model: before.model, attempt: Some(before.count), ..ApiError::default() };
-            self.emit(self.print("retry"), Detail::Retry(ApiRetry { failure, delay_ms: None }));
+            let failure = ApiError {
+                model: before.model,
+                attempt: Some(before.count),
+                ..ApiError::default()
+            };
+            self.emit(
+                self.print("retry"),
+                Detail::Retry(ApiRetry {
+                    failure,
+                    delay_ms: None,
+                }),
+            );
         }
-        self.state.attempts =
-            Attempts { count: before.count + 1, model: Some(model.clone()), ..Attempts::default() };
+        self.state.attempts = Attempts {
+            count: before.count + 1,
+            model: Some(model.clone()),
+            ..Attempts::default()
+        };
     }
 
     pub(super) fn attempt_succeeded(&mut self) {
@@ -37,7 +49,10 @@ impl Fold<'_> {
     pub(super) fn attempt_failed(&mut self, model: Option<&Name>) {
         let state = &mut *self.state;
         state.attempts.model = model.cloned().or(state.attempts.model.take());
-        state.attempts.duration_ms = state.calls.last_attempt().map(|began| state.now.since(began));
+        state.attempts.duration_ms = state
+            .calls
+            .last_attempt()
+            .map(|began| state.now.since(began));
     }
 
     pub(super) fn retrying(&mut self, retrying: Retrying) {
@@ -48,13 +63,21 @@ impl Fold<'_> {
             attempt: retrying.failed_attempt.0,
             ..self.last_failure()
         };
-        self.emit(self.print("retry"), Detail::Retry(ApiRetry { failure, delay_ms: retrying.delay_ms.0 }));
+        self.emit(
+            self.print("retry"),
+            Detail::Retry(ApiRetry {
+                failure,
+                delay_ms: retrying.delay_ms.0,
+            }),
+        );
     }
 
     /// A turn can also fail for reasons of its own, such as too many steps.
     pub(super) fn turn_failed(&mut self, error: TurnError) {
         let details = error.details.unwrap_or_default();
-        let starts = |name: &Option<Name>, prefix| name.as_ref().is_some_and(|name| name.starts_with(prefix));
+        let starts = |name: &Option<Name>, prefix| {
+            name.as_ref().is_some_and(|name| name.starts_with(prefix))
+        };
         if details.status_code.0.is_some()
             || starts(&error.code.0, "provider.")
             || starts(&error.name.0, "API")

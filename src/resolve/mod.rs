@@ -61,12 +61,20 @@ pub struct Resolver {
 
 impl Resolver {
     pub fn push(&mut self, record: Record, context: Context<'_>, out: &mut Vec<Event>) {
-        Fold { state: self, context, out }.push(record);
+        Fold {
+            state: self,
+            context,
+            out,
+        }
+        .push(record);
     }
 
     /// The calls that wait for their `step.end`, and the turn that is still open.
     pub fn pending(&self) -> Vec<Pending> {
-        self.calls.pending().chain(self.turn.as_ref().map(|turn| turn.pending(&self.tools))).collect()
+        self.calls
+            .pending()
+            .chain(self.turn.as_ref().map(|turn| turn.pending(&self.tools)))
+            .collect()
     }
 
     /// Finished steps for which no usage could be read. More than a few mean that the format moved.
@@ -124,15 +132,24 @@ impl Fold<'_> {
     /// The start of an identity. A copy of the wire has the same agent and times, and no path,
     /// offset or turn number may enter, because forks and rewrites change those.
     fn print(&self, what: &str) -> Print {
-        Print::of(what).and(&*self.context.origin.agent).and_number(self.state.now.get())
+        Print::of(what)
+            .and(&*self.context.origin.agent)
+            .and_number(self.state.now.get())
     }
 
     fn event(&self, print: Print, detail: Detail) -> Event {
         Event {
-            identity: Identity { print, birth: self.state.birth },
+            identity: Identity {
+                print,
+                birth: self.state.birth,
+            },
             time: self.state.now,
             agent_name: self.state.agent_name.clone(),
-            turn: self.state.turn.as_ref().and_then(|turn| turn.root.turn.clone()),
+            turn: self
+                .state
+                .turn
+                .as_ref()
+                .and_then(|turn| turn.root.turn.clone()),
             detail,
         }
     }

@@ -23,13 +23,26 @@ impl Fold<'_> {
         let state = &mut *self.state;
         state.agent_name = profile.profile_name.0.or(state.agent_name.take());
         state.models.alias = profile.model_alias.0.or(state.models.alias.take());
-        state.models.effort =
-            profile.thinking_effort.0.or(profile.thinking_level.0).or(state.models.effort.take());
+        state.models.effort = profile
+            .thinking_effort
+            .0
+            .or(profile.thinking_level.0)
+            .or(state.models.effort.take());
     }
 
     pub(super) fn likely_model(&self, alias: &str) -> Option<(Name, ModelSource)> {
-        let earlier = self.state.models.earlier.get(alias).map(|model| (model.clone(), ModelSource::Earlier));
-        earlier.or_else(|| Some((self.context.aliases.model(alias)?.clone(), ModelSource::Config)))
+        let earlier = self
+            .state
+            .models
+            .earlier
+            .get(alias)
+            .map(|model| (model.clone(), ModelSource::Earlier));
+        earlier.or_else(|| {
+            Some((
+                self.context.aliases.model(alias)?.clone(),
+                ModelSource::Config,
+            ))
+        })
     }
 
     /// The model of the turn, for events that are not calls.

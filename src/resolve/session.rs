@@ -23,22 +23,40 @@ impl Fold<'_> {
 
     /// The oldest releases write no marker, so a fork shows at its first own prompt.
     pub(super) fn notice_unmarked_fork(&mut self) {
-        let Some(made) = self.context.forked_at.filter(|&made| made <= self.state.now) else { return };
-        if self.state.last_fork.is_none_or(|marked| marked + FORK_TAKES < made) {
+        let Some(made) = self
+            .context
+            .forked_at
+            .filter(|&made| made <= self.state.now)
+        else {
+            return;
+        };
+        if self
+            .state
+            .last_fork
+            .is_none_or(|marked| marked + FORK_TAKES < made)
+        {
             self.forked();
         }
     }
 
     fn session_started(&mut self, start: SessionStart) {
         if self.context.origin.is_main() {
-            self.emit(self.print("session").and(<&str>::from(start)), Detail::Session(start));
+            self.emit(
+                self.print("session").and(<&str>::from(start)),
+                Detail::Session(start),
+            );
         }
     }
 
     pub(super) fn compaction_begin(&mut self, begin: record::Compaction) {
         self.forget_compaction_request();
-        self.state.compaction =
-            Some((self.state.now, Compaction { trigger: begin.source.0, ..Compaction::default() }));
+        self.state.compaction = Some((
+            self.state.now,
+            Compaction {
+                trigger: begin.source.0,
+                ..Compaction::default()
+            },
+        ));
     }
 
     pub(super) fn compaction_applied(&mut self, applied: &record::Compaction) {
@@ -52,7 +70,11 @@ impl Fold<'_> {
         self.forget_compaction_request();
         let (began, compaction) = self.state.compaction.take().unzip();
         let duration_ms = began.map(|began| self.state.now.since(began));
-        let compaction = Compaction { success, duration_ms, ..compaction.unwrap_or_default() };
+        let compaction = Compaction {
+            success,
+            duration_ms,
+            ..compaction.unwrap_or_default()
+        };
         self.emit(self.print("compaction"), Detail::Compaction(compaction));
     }
 }

@@ -29,8 +29,14 @@ pub struct Child {
 
 impl Fold<'_> {
     pub(super) fn subagent_spawned(&mut self, spawned: Subagent) {
-        let Some(agent) = spawned.subagent_id.0 else { return };
-        let child = self.child_of(spawned.parent_tool_call_id.0.as_ref(), agent, spawned.subagent_name.0);
+        let Some(agent) = spawned.subagent_id.0 else {
+            return;
+        };
+        let child = self.child_of(
+            spawned.parent_tool_call_id.0.as_ref(),
+            agent,
+            spawned.subagent_name.0,
+        );
         self.start_child(Child {
             background: spawned.run_in_background.0 == Some(true),
             announced: true,
@@ -39,24 +45,43 @@ impl Fold<'_> {
     }
 
     pub(super) fn subagent_ended(&mut self, ended: Subagent, outcome: Name) {
-        let Some(agent) = ended.subagent_id.0 else { return };
-        let child = self.state.children.iter().find(|child| child.agent == agent).cloned();
+        let Some(agent) = ended.subagent_id.0 else {
+            return;
+        };
+        let child = self
+            .state
+            .children
+            .iter()
+            .find(|child| child.agent == agent)
+            .cloned();
         let run = SubagentRun {
             agent,
             background: child.as_ref().is_some_and(|child| child.background),
-            duration_ms: child.as_ref().map(|child| self.state.now.since(child.since)),
+            duration_ms: child
+                .as_ref()
+                .map(|child| self.state.now.since(child.since)),
             kind: child.and_then(|child| child.kind),
             outcome,
             context_tokens: ended.context_tokens.0,
         };
-        self.emit(self.print("subagent").and(&*run.agent), Detail::Subagent(run));
+        self.emit(
+            self.print("subagent").and(&*run.agent),
+            Detail::Subagent(run),
+        );
     }
 
     pub(super) fn task_started(&mut self, task: TaskInfo) {
         let Some(agent) = task.agent_id.0 else { return };
-        let child = self.child_of(task.parent_tool_call_id.0.as_ref(), agent, task.subagent_type.0);
+        let child = self.child_of(
+            task.parent_tool_call_id.0.as_ref(),
+            agent,
+            task.subagent_type.0,
+        );
         if child.tool_span.is_some() && !self.is_running(&child) {
-            self.start_child(Child { background: true, ..child });
+            self.start_child(Child {
+                background: true,
+                ..child
+            });
         }
     }
 
@@ -67,10 +92,22 @@ impl Fold<'_> {
     }
 
     pub(super) fn subagents_reported(&mut self, tool: &OpenTool, reports: Vec<SubagentReport>) {
-        for SubagentReport { agent, kind, status } in reports {
+        for SubagentReport {
+            agent,
+            kind,
+            status,
+        } in reports
+        {
             let background = status.as_deref() == Some("running");
             let (since, tool_span) = (tool.start, Some(tool.span_id));
-            let child = Child { agent: agent.clone(), kind, since, tool_span, background, announced: false };
+            let child = Child {
+                agent: agent.clone(),
+                kind,
+                since,
+                tool_span,
+                background,
+                announced: false,
+            };
             if !self.is_running(&child) {
                 self.start_child(child);
             }
@@ -118,7 +155,14 @@ impl Fold<'_> {
     }
 
     fn end_unannounced(&mut self, agent: &Name, status: Option<Name>) {
-        let Some(child) = self.state.children.iter().find(|child| child.agent == *agent) else { return };
+        let Some(child) = self
+            .state
+            .children
+            .iter()
+            .find(|child| child.agent == *agent)
+        else {
+            return;
+        };
         if !child.announced {
             let mut ended = Subagent::default();
             ended.subagent_id.0 = Some(agent.clone());

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Fold;
 use crate::event::{
-    Decision, DecisionSource, Delegation, Detail, Event, Interval, Print, ToolDecision, ToolOutcome, ToolRun,
-    ToolUse, UnfinishedTool, Work,
+    Decision, DecisionSource, Delegation, Detail, Event, Interval, Print, ToolDecision,
+    ToolOutcome, ToolRun, ToolUse, UnfinishedTool, Work,
 };
 use crate::name::Name;
 use crate::time::Millis;
@@ -50,17 +50,24 @@ struct Question {
 
 impl Tools {
     pub fn by_id(&self, id: Option<&Name>) -> Option<&OpenTool> {
-        self.open.iter().rev().find(|open| id.is_some() && open.tool.id.as_ref() == id)
+        self.open
+            .iter()
+            .rev()
+            .find(|open| id.is_some() && open.tool.id.as_ref() == id)
     }
 
     pub fn wait_for_others(&self) -> bool {
-        self.open
-            .iter()
-            .any(|open| open.delegates() || open.question.as_ref().is_some_and(|q| q.answered.is_none()))
+        self.open.iter().any(|open| {
+            open.delegates() || open.question.as_ref().is_some_and(|q| q.answered.is_none())
+        })
     }
 
     pub fn unfinished_parents(&self, delegations: &[Delegation]) -> Vec<UnfinishedTool> {
-        let is_parent = |open: &&OpenTool| delegations.iter().any(|d| d.tool_span == Some(open.span_id));
+        let is_parent = |open: &&OpenTool| {
+            delegations
+                .iter()
+                .any(|d| d.tool_span == Some(open.span_id))
+        };
         let unfinished = |open: &OpenTool| UnfinishedTool {
             tool: open.tool.clone(),
             span_id: open.span_id,
@@ -89,10 +96,18 @@ impl OpenTool {
 
 impl Fold<'_> {
     fn new_tool(&mut self, id: Option<Name>) -> OpenTool {
-        let print = self.print("tool").and_number(self.state.birth.get()).and(id.as_deref().unwrap_or(""));
+        let print = self
+            .print("tool")
+            .and_number(self.state.birth.get())
+            .and(id.as_deref().unwrap_or(""));
         OpenTool {
             span_id: self.state.mint.distinct(self.state.now, print),
-            tool: ToolUse { name: Name::unknown(), id, model: self.current_model(), language: None },
+            tool: ToolUse {
+                name: Name::unknown(),
+                id,
+                model: self.current_model(),
+                language: None,
+            },
             start: self.state.now,
             call: None,
             question: None,
@@ -103,7 +118,13 @@ impl Fold<'_> {
     /// The position of the open tool with this id that `fits`, or of a new one.
     fn open_tool(&mut self, id: Option<Name>, fits: impl Fn(&OpenTool) -> bool) -> usize {
         self.touch_turn();
-        if let Some(at) = self.state.tools.open.iter().rposition(|open| open.tool.id == id && fits(open)) {
+        if let Some(at) = self
+            .state
+            .tools
+            .open
+            .iter()
+            .rposition(|open| open.tool.id == id && fits(open))
+        {
             return at;
         }
         let tool = self.new_tool(id);
@@ -120,21 +141,33 @@ impl Fold<'_> {
         let open = &mut self.state.tools.open[at];
         open.tool.name = call.name;
         open.tool.language.clone_from(&call.input.language);
-        open.call = Some(Announced { uuid: call.uuid, time: self.state.now, input: call.input });
+        open.call = Some(Announced {
+            uuid: call.uuid,
+            time: self.state.now,
+            input: call.input,
+        });
         self.report_decision(at);
     }
 
     pub(super) fn person_asked(&mut self, request: Interaction) {
         if request.tool_call_id.0.is_some() {
             let at = self.open_tool(request.tool_call_id.0, |_| true);
-            self.state.tools.open[at].question =
-                Some(Question { id: request.id.0, asked: self.state.now, answered: None });
+            self.state.tools.open[at].question = Some(Question {
+                id: request.id.0,
+                asked: self.state.now,
+                answered: None,
+            });
         }
     }
 
     pub(super) fn person_answered(&mut self, resolved: &Interaction) {
         self.touch_turn();
-        let mut questions = self.state.tools.open.iter_mut().filter_map(|open| open.question.as_mut());
+        let mut questions = self
+            .state
+            .tools
+            .open
+            .iter_mut()
+            .filter_map(|open| open.question.as_mut());
         if let Some(question) = questions.find(|question| question.id == resolved.id.0) {
             question.answered = Some(self.state.now);
         }
@@ -142,24 +175,42 @@ impl Fold<'_> {
 
     pub(super) fn approval(&mut self, approval: Approval) {
         let (accepted, source) = match approval.result.decision.0.as_deref() {
-            Some("approved") if approval.result.scope.is("session") => (true, DecisionSource::UserPermanent),
+            Some("approved") if approval.result.scope.is("session") => {
+                (true, DecisionSource::UserPermanent)
+            }
             Some("approved") => (true, DecisionSource::UserTemporary),
             Some("rejected") => (false, DecisionSource::UserReject),
             Some("cancelled") => (false, DecisionSource::UserAbort),
             _ => return,
         };
-        self.decided(approval.tool_call_id.0, approval.tool_name.0, accepted, source);
+        self.decided(
+            approval.tool_call_id.0,
+            approval.tool_name.0,
+            accepted,
+            source,
+        );
     }
 
     /// A review that escalates or fails decides nothing: a person does next.
     pub(super) fn review(&mut self, review: Review) {
         if review.decision.is("allow") || review.decision.is("deny") {
             let accepted = review.decision.is("allow");
-            self.decided(review.tool_call_id.0, review.tool_name.0, accepted, DecisionSource::AutoReview);
+            self.decided(
+                review.tool_call_id.0,
+                review.tool_name.0,
+                accepted,
+                DecisionSource::AutoReview,
+            );
         }
     }
 
-    fn decided(&mut self, id: Option<Name>, name: Option<Name>, accepted: bool, source: DecisionSource) {
+    fn decided(
+        &mut self,
+        id: Option<Name>,
+        name: Option<Name>,
+        accepted: bool,
+        source: DecisionSource,
+    ) {
         let at = self.open_tool(id, |open| open.decision.is_none());
         let decision = self.decision(accepted, source);
         let open = &mut self.state.tools.open[at];
@@ -169,25 +220,46 @@ impl Fold<'_> {
     }
 
     fn decision(&self, accepted: bool, source: DecisionSource) -> Decision {
-        Decision { accepted, source, permission_mode: self.state.tools.permission_mode.clone() }
+        Decision {
+            accepted,
+            source,
+            permission_mode: self.state.tools.permission_mode.clone(),
+        }
     }
 
     fn report_decision(&mut self, at: usize) {
-        if let OpenTool { tool, span_id, call: Some(_), decision: Some((time, decision)), .. } =
-            &self.state.tools.open[at]
+        if let OpenTool {
+            tool,
+            span_id,
+            call: Some(_),
+            decision: Some((time, decision)),
+            ..
+        } = &self.state.tools.open[at]
         {
-            let print = Print::of("decision").and_number(time.get()).and(tool.id.as_deref().unwrap_or(""));
+            let print = Print::of("decision")
+                .and_number(time.get())
+                .and(tool.id.as_deref().unwrap_or(""));
             let print = print.and(&*self.context.origin.agent).and_number(at as u64);
             let detail = Detail::Decision(ToolDecision {
                 tool: tool.clone(),
                 span_id: *span_id,
                 decision: decision.clone(),
             });
-            self.out.push(Event { time: *time, ..self.event(print, detail) });
+            self.out.push(Event {
+                time: *time,
+                ..self.event(print, detail)
+            });
         }
     }
 
-    pub(super) fn tool_result(&mut self, ToolResult { parent_uuid, tool_call_id, result }: ToolResult) {
+    pub(super) fn tool_result(
+        &mut self,
+        ToolResult {
+            parent_uuid,
+            tool_call_id,
+            result,
+        }: ToolResult,
+    ) {
         self.touch_turn();
         let tools = &mut self.state.tools.open;
         let by_uuid = |open: &OpenTool| {
@@ -204,7 +276,11 @@ impl Fold<'_> {
         let output = result.output.0;
         let refusal = output.refusal.filter(|_| result.is_error.0 == Some(true));
         let outcome = match refusal {
-            _ if open.decision.as_ref().is_some_and(|(_, decision)| !decision.accepted) => {
+            _ if open
+                .decision
+                .as_ref()
+                .is_some_and(|(_, decision)| !decision.accepted) =>
+            {
                 ToolOutcome::Rejected
             }
             Some(Refusal::NotFound) => ToolOutcome::NotFound,
@@ -214,7 +290,10 @@ impl Fold<'_> {
         };
         // The model made this name up, so it passes only if it looks like one.
         let is_plain = |name: &str| {
-            name.len() <= 64 && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+            name.len() <= 64
+                && name
+                    .bytes()
+                    .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
         };
         if outcome == ToolOutcome::NotFound && !is_plain(&open.tool.name) {
             open.tool.name = Name::unknown();
@@ -229,15 +308,19 @@ impl Fold<'_> {
             self.subagents_reported(&open, output.subagents);
         }
         let now = self.state.now;
-        let approval =
-            open.question.map(|question| Interval::new(question.asked, question.answered.unwrap_or(now)));
+        let approval = open
+            .question
+            .map(|question| Interval::new(question.asked, question.answered.unwrap_or(now)));
         let began = open
             .call
             .as_ref()
             .map_or(now, |call| call.time)
             .max(open.decision.map_or(open.start, |(time, _)| time));
         let input = open.call.map(|call| call.input);
-        let work = input.as_ref().filter(|_| outcome == ToolOutcome::Success).map(|input| input.work);
+        let work = input
+            .as_ref()
+            .filter(|_| outcome == ToolOutcome::Success)
+            .map(|input| input.work);
         let run = ToolRun {
             span_id: open.span_id,
             span: Interval::new(open.start, now),
@@ -253,7 +336,9 @@ impl Fold<'_> {
             ),
             tool: open.tool,
         };
-        let print = self.print("tool result").and_number(parent_uuid.0.unwrap_or_default().0);
+        let print = self
+            .print("tool result")
+            .and_number(parent_uuid.0.unwrap_or_default().0);
         self.emit(print, Detail::Tool(run));
     }
 }
@@ -261,5 +346,9 @@ impl Fold<'_> {
 /// An edit with `replace_all` makes its change once for each occurrence.
 fn repeated(work: Work, times: Option<u64>) -> Work {
     let scale = |lines: u64| lines.saturating_mul(times.unwrap_or(1));
-    Work { lines_added: scale(work.lines_added), lines_removed: scale(work.lines_removed), ..work }
+    Work {
+        lines_added: scale(work.lines_added),
+        lines_removed: scale(work.lines_removed),
+        ..work
+    }
 }

@@ -26,8 +26,16 @@ pub struct OpenTurn {
 
 impl OpenTurn {
     pub fn pending(&self, tools: &Tools) -> Pending {
-        let wait = if tools.wait_for_others() { WAIT_FOR_OTHERS } else { WAIT_IN_SILENCE };
-        Pending { event: self.clone().finish(tools), since: self.progress.end, wait }
+        let wait = if tools.wait_for_others() {
+            WAIT_FOR_OTHERS
+        } else {
+            WAIT_IN_SILENCE
+        };
+        Pending {
+            event: self.clone().finish(tools),
+            since: self.progress.end,
+            wait,
+        }
     }
 
     pub fn delegate(&mut self, delegation: Delegation) {
@@ -38,7 +46,13 @@ impl OpenTurn {
 
     fn finish(self, tools: &Tools) -> Event {
         let unfinished = tools.unfinished_parents(&self.progress.delegations);
-        Event { detail: Detail::Turn(Turn { unfinished, ..self.progress }), ..self.root }
+        Event {
+            detail: Detail::Turn(Turn {
+                unfinished,
+                ..self.progress
+            }),
+            ..self.root
+        }
     }
 }
 
@@ -66,7 +80,9 @@ impl Fold<'_> {
 
     pub(super) fn message(&mut self, message: Message) {
         // Outside a turn, messages are history that was copied from another agent.
-        let (Some(turn), Some(origin)) = (&self.state.turn, message.origin) else { return };
+        let (Some(turn), Some(origin)) = (&self.state.turn, message.origin) else {
+            return;
+        };
         // Before the first step it is the turn's own prompt; after it, a person steers the turn.
         if turn.has_stepped && message.role.is("user") && origin.is_person() {
             self.prompted(message.content.0.0, &origin);
@@ -75,16 +91,28 @@ impl Fold<'_> {
     }
 
     fn prompted(&mut self, length: u64, origin: &MessageOrigin) {
-        let prompt = Prompt { length, command: origin.skill_name.0.clone() };
+        let prompt = Prompt {
+            length,
+            command: origin.skill_name.0.clone(),
+        };
         self.emit(self.print("prompt"), Detail::Prompt(prompt));
     }
 
     fn notice_skill(&mut self, origin: MessageOrigin) {
-        let (Some(turn), Some(name)) = (&mut self.state.turn, origin.skill_name.0) else { return };
+        let (Some(turn), Some(name)) = (&mut self.state.turn, origin.skill_name.0) else {
+            return;
+        };
         let activation = origin.activation_id.0.unwrap_or(Print::of(&*name));
         if turn.last_activation.replace(activation) != Some(activation) {
-            let skill = Skill { name, source: origin.skill_source.0, trigger: origin.trigger.0 };
-            self.emit(self.print("skill").and_number(activation.0), Detail::Skill(skill));
+            let skill = Skill {
+                name,
+                source: origin.skill_source.0,
+                trigger: origin.trigger.0,
+            };
+            self.emit(
+                self.print("skill").and_number(activation.0),
+                Detail::Skill(skill),
+            );
         }
     }
 
@@ -93,9 +121,22 @@ impl Fold<'_> {
         let print = self.print("turn");
         let print = self.state.mint.distinct(now, print);
         let mut root = self.event(print, Detail::Turn(Turn::default()));
-        root.turn = Some(TurnRef { id: root.uid(), prompt_id, delegated });
-        let progress = Turn { end: now, prompt_length, ..Turn::default() };
-        self.state.turn = Some(OpenTurn { root, progress, has_stepped: false, last_activation: None });
+        root.turn = Some(TurnRef {
+            id: root.uid(),
+            prompt_id,
+            delegated,
+        });
+        let progress = Turn {
+            end: now,
+            prompt_length,
+            ..Turn::default()
+        };
+        self.state.turn = Some(OpenTurn {
+            root,
+            progress,
+            has_stepped: false,
+            last_activation: None,
+        });
         self.state.tools.forget_open();
         self.attempt_succeeded();
     }
@@ -131,7 +172,11 @@ impl Fold<'_> {
         if let Some(error) = ended.error {
             self.turn_failed(error);
         }
-        self.note_outcome(ended.reason.0.unwrap_or(Name::unknown()), ended.duration_ms.0, code);
+        self.note_outcome(
+            ended.reason.0.unwrap_or(Name::unknown()),
+            ended.duration_ms.0,
+            code,
+        );
         self.leave_turn();
     }
 
@@ -150,7 +195,12 @@ impl Fold<'_> {
 
     fn note_outcome(&mut self, outcome: Name, duration_ms: Option<u64>, error_code: Option<Name>) {
         self.touch_turn();
-        let Some(turn) = self.state.turn.as_mut().filter(|turn| turn.progress.outcome.is_none()) else {
+        let Some(turn) = self
+            .state
+            .turn
+            .as_mut()
+            .filter(|turn| turn.progress.outcome.is_none())
+        else {
             return;
         };
         turn.progress.outcome = Some(outcome.clone());
@@ -158,7 +208,11 @@ impl Fold<'_> {
         let duration_ms = duration_ms.unwrap_or(self.state.now.since(turn.root.time));
         self.emit(
             self.print("turn ended"),
-            Detail::TurnEnded(TurnEnded { outcome, duration_ms, error_code }),
+            Detail::TurnEnded(TurnEnded {
+                outcome,
+                duration_ms,
+                error_code,
+            }),
         );
     }
 }

@@ -9,7 +9,12 @@ use toml_edit::{DocumentMut, Item, TableLike};
 use crate::config::{ConfigError, Layer};
 use crate::{platform, text};
 
-pub const CREDENTIAL_KEYS: [&str; 4] = ["headers", "headers_command", "token_file", "kikimimi_config"];
+pub const CREDENTIAL_KEYS: [&str; 4] = [
+    "headers",
+    "headers_command",
+    "token_file",
+    "kikimimi_config",
+];
 /// These belong to one endpoint too, and must not follow the file to another.
 const CONNECTION_KEYS: [&str; 9] = [
     "endpoint",
@@ -68,10 +73,15 @@ impl ConfigFile {
         };
         // First, because this error names the line without quoting it.
         Layer::parse(path, &text)?;
-        let document = text
-            .parse()
-            .map_err(|_| ConfigError::Unreadable(path.to_owned(), io::Error::other("it is not TOML")))?;
-        Ok(Self { path: path.to_owned(), document, is_new: text.is_empty(), token: None })
+        let document = text.parse().map_err(|_| {
+            ConfigError::Unreadable(path.to_owned(), io::Error::other("it is not TOML"))
+        })?;
+        Ok(Self {
+            path: path.to_owned(),
+            document,
+            is_new: text.is_empty(),
+            token: None,
+        })
     }
 
     pub fn layer(&self) -> Result<Layer, ConfigError> {
@@ -87,16 +97,25 @@ impl ConfigFile {
     }
 
     pub fn forget_destination(&mut self) {
-        CONNECTION_KEYS.iter().chain(&CREDENTIAL_KEYS).for_each(|key| self.remove(key));
+        CONNECTION_KEYS
+            .iter()
+            .chain(&CREDENTIAL_KEYS)
+            .for_each(|key| self.remove(key));
     }
 
     /// `key` may name a signal's own setting, as `logs.endpoint` does.
     pub fn set(&mut self, key: &str, value: &toml::Value) {
-        let Ok(value) = value.to_string().parse::<toml_edit::Value>() else { return };
+        let Ok(value) = value.to_string().parse::<toml_edit::Value>() else {
+            return;
+        };
         let (table, name): (Option<&mut dyn TableLike>, _) = match key.split_once('.') {
-            Some((signal, name)) => {
-                (self.document.entry(signal).or_insert(toml_edit::table()).as_table_like_mut(), name)
-            }
+            Some((signal, name)) => (
+                self.document
+                    .entry(signal)
+                    .or_insert(toml_edit::table())
+                    .as_table_like_mut(),
+                name,
+            ),
             None => (Some(self.document.as_table_mut()), key),
         };
         let Some(table) = table else { return };
@@ -112,7 +131,10 @@ impl ConfigFile {
 
     pub fn set_token(&mut self, token: &str) -> io::Result<()> {
         let draft = draft_beside(&self.path, token)?;
-        self.set("token_file", &draft.path().to_string_lossy().as_ref().into());
+        self.set(
+            "token_file",
+            &draft.path().to_string_lossy().as_ref().into(),
+        );
         self.token = Some(draft);
         Ok(())
     }

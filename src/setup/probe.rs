@@ -14,13 +14,19 @@ pub enum Acceptance {
 }
 
 pub fn probe(destination: &Destination, runtime: &Handle) -> Acceptance {
-    let reply =
-        Client::new(destination.clone(), runtime.clone()).map(|mut client| client.send(otlp::probe()));
+    let reply = Client::new(destination.clone(), runtime.clone())
+        .map(|mut client| client.send(otlp::probe()));
     match reply {
         Ok(Reply::Accepted { .. }) => Acceptance::Accepted,
         // Loki's answer to a request with no records.
-        Ok(Reply::Refused(reason)) if reason.contains("at least one valid stream") => Acceptance::Accepted,
-        Ok(Reply::Blocked { reason, obstacle: Obstacle::NoPipeline, .. }) => Acceptance::NoPipeline(reason),
+        Ok(Reply::Refused(reason)) if reason.contains("at least one valid stream") => {
+            Acceptance::Accepted
+        }
+        Ok(Reply::Blocked {
+            reason,
+            obstacle: Obstacle::NoPipeline,
+            ..
+        }) => Acceptance::NoPipeline(reason),
         Ok(Reply::Refused(reason)) => {
             Acceptance::Refused(format!("{reason}; check the protocol and the compression"))
         }

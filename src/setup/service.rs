@@ -23,7 +23,9 @@ pub enum ServiceState {
 pub enum ServiceError {
     #[error("cannot change {}: {}", .0.display(), .1)]
     File(PathBuf, io::Error),
-    #[error("`{command}` failed: {cause}; without a service manager, start `kimi-otel run` yourself")]
+    #[error(
+        "`{command}` failed: {cause}; without a service manager, start `kimi-otel run` yourself"
+    )]
     Manager { command: String, cause: String },
 }
 
@@ -35,7 +37,10 @@ pub struct Service {
 impl Service {
     pub fn of(dirs: &UserDirs) -> Self {
         let manager = Manager::native();
-        Self { manager, file: manager.file(dirs) }
+        Self {
+            manager,
+            file: manager.file(dirs),
+        }
     }
 
     pub fn file(&self) -> &Path {
@@ -62,10 +67,15 @@ impl Service {
     }
 
     fn write_definition(&self, config: Option<&Path>, state_dir: &Path) -> io::Result<()> {
-        let word = |path: &Path| path::absolute(path).map(|path| path.to_string_lossy().into_owned());
+        let word =
+            |path: &Path| path::absolute(path).map(|path| path.to_string_lossy().into_owned());
         // A service does not see the shell's `XDG_*`, and must not start a second state.
-        let mut command =
-            vec![word(&env::current_exe()?)?, "run".to_owned(), "--state-dir".to_owned(), word(state_dir)?];
+        let mut command = vec![
+            word(&env::current_exe()?)?,
+            "run".to_owned(),
+            "--state-dir".to_owned(),
+            word(state_dir)?,
+        ];
         if let Some(config) = config {
             command.extend(["--config".to_owned(), word(config)?]);
         }
@@ -74,7 +84,11 @@ impl Service {
         platform::create_private_dir(state_dir)?;
         self.file.parent().map_or(Ok(()), fs::create_dir_all)?;
         let log = path::absolute(state_dir.join("service.log"))?;
-        fs::write(&self.file, self.manager.definition(&command, &variable("PATH"), &log, &user))
+        fs::write(
+            &self.file,
+            self.manager
+                .definition(&command, &variable("PATH"), &log, &user),
+        )
     }
 
     /// False if there was none.
@@ -84,14 +98,19 @@ impl Service {
         }
         match fs::remove_file(&self.file) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
-            outcome => outcome.map(|()| true).map_err(|error| ServiceError::File(self.file.clone(), error)),
+            outcome => outcome
+                .map(|()| true)
+                .map_err(|error| ServiceError::File(self.file.clone(), error)),
         }
     }
 
     /// A service that never started cannot be stopped, which is no reason to keep it.
     fn stop(&self) {
-        for error in
-            self.manager.stop(&self.file.to_string_lossy()).iter().filter_map(|command| call(command).err())
+        for error in self
+            .manager
+            .stop(&self.file.to_string_lossy())
+            .iter()
+            .filter_map(|command| call(command).err())
         {
             tracing::debug!("{error}");
         }
@@ -110,11 +129,18 @@ impl Service {
 }
 
 fn call(command: &Invocation) -> Result<String, ServiceError> {
-    let failed = |cause: String| ServiceError::Manager { command: command.join(" "), cause };
-    let output =
-        Command::new(&command[0]).args(&command[1..]).output().map_err(|error| failed(error.to_string()))?;
+    let failed = |cause: String| ServiceError::Manager {
+        command: command.join(" "),
+        cause,
+    };
+    let output = Command::new(&command[0])
+        .args(&command[1..])
+        .output()
+        .map_err(|error| failed(error.to_string()))?;
     if !output.status.success() {
-        return Err(failed(String::from_utf8_lossy(&output.stderr).trim().to_owned()));
+        return Err(failed(
+            String::from_utf8_lossy(&output.stderr).trim().to_owned(),
+        ));
     }
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }

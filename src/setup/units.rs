@@ -35,7 +35,9 @@ impl Manager {
     pub fn file(self, dirs: &UserDirs) -> PathBuf {
         match self {
             Self::Systemd => dirs.config.join("systemd/user").join(UNIT),
-            Self::Launchd => dirs.home.join(format!("Library/LaunchAgents/{LABEL}.plist")),
+            Self::Launchd => dirs
+                .home
+                .join(format!("Library/LaunchAgents/{LABEL}.plist")),
             Self::TaskScheduler => dirs.config.join(LABEL).join("task.xml"),
         }
     }
@@ -61,7 +63,10 @@ impl Manager {
                 systemctl(&["restart", UNIT]),
             ],
             Self::Launchd => vec![words(&["launchctl", "load", "-w", file])],
-            Self::TaskScheduler => vec![schtasks("/Create", &["/XML", file, "/F"]), schtasks("/Run", &[])],
+            Self::TaskScheduler => vec![
+                schtasks("/Create", &["/XML", file, "/F"]),
+                schtasks("/Run", &[]),
+            ],
         }
     }
 
@@ -80,7 +85,12 @@ impl Manager {
             Self::Launchd => (words(&["launchctl", "list", LABEL]), "\"PID\""),
             // `schtasks` translates its words, and this does not.
             Self::TaskScheduler => (
-                words(&["powershell", "-NoProfile", "-Command", "(Get-ScheduledTask kimi-otel).State"]),
+                words(&[
+                    "powershell",
+                    "-NoProfile",
+                    "-Command",
+                    "(Get-ScheduledTask kimi-otel).State",
+                ]),
                 "Running",
             ),
         }
@@ -99,10 +109,16 @@ fn systemd_unit(command: &[String], path: &str) -> String {
     let quote = |word: &str| {
         format!(
             "\"{}\"",
-            word.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n").replace('%', "%%")
+            word.replace('\\', "\\\\")
+                .replace('"', "\\\"")
+                .replace('\n', "\\n")
+                .replace('%', "%%")
         )
     };
-    let command: Vec<_> = command.iter().map(|word| quote(word).replace('$', "$$")).collect();
+    let command: Vec<_> = command
+        .iter()
+        .map(|word| quote(word).replace('$', "$$"))
+        .collect();
     format!(
         "[Unit]\nDescription=Sends Kimi Code's usage to an OpenTelemetry endpoint\nStartLimitIntervalSec=0\n\n\
          [Service]\nExecStart={}\nEnvironment={}\nRestart=on-failure\nRestartSec=10\n\n[Install]\nWantedBy=default.target\n",
@@ -127,8 +143,10 @@ fn launchd_agent(command: &[String], path: &str, log: &Path) -> String {
 }
 
 fn logon_task(command: &[String], user: &str) -> String {
-    let arguments: Vec<_> =
-        command.iter().map(|word| format!("\"{}\"", word.trim_end_matches('\\'))).collect();
+    let arguments: Vec<_> = command
+        .iter()
+        .map(|word| format!("\"{}\"", word.trim_end_matches('\\')))
+        .collect();
     let task = html! {
         (PreEscaped(r#"<?xml version="1.0" encoding="UTF-16"?>"#))
         Task version="1.2" xmlns="http://schemas.microsoft.com/windows/2004/02/mit/task" {
@@ -153,10 +171,17 @@ mod tests {
 
     #[test]
     fn a_path_stays_one_word_in_each_format() {
-        let command = words(&["/opt/my apps/kimi-otel", "run", "--config", "/a&b/<100%>/$x.toml"]);
+        let command = words(&[
+            "/opt/my apps/kimi-otel",
+            "run",
+            "--config",
+            "/a&b/<100%>/$x.toml",
+        ]);
         let unit = systemd_unit(&command, "/bin");
         assert!(
-            unit.contains(r#"ExecStart="/opt/my apps/kimi-otel" "run" "--config" "/a&b/<100%%>/$$x.toml""#),
+            unit.contains(
+                r#"ExecStart="/opt/my apps/kimi-otel" "run" "--config" "/a&b/<100%%>/$$x.toml""#
+            ),
             "{unit}"
         );
         assert!(

@@ -27,7 +27,12 @@ impl Findings {
                 *unpriced.entry(call.model.clone()).or_default() += 1;
             }
         });
-        Self { calls, unnamed: unpriced.remove(&Name::unknown()).unwrap_or(0), unpriced, health }
+        Self {
+            calls,
+            unnamed: unpriced.remove(&Name::unknown()).unwrap_or(0),
+            unpriced,
+            health,
+        }
     }
 }
 

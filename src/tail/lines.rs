@@ -34,13 +34,24 @@ pub struct Lines<'b> {
 
 impl<'b> Lines<'b> {
     /// Goes on from `position` if the file has only grown since, and otherwise starts at its beginning.
-    pub fn open(path: &Path, position: Option<Position>, buffer: &'b mut Vec<u8>) -> io::Result<Self> {
+    pub fn open(
+        path: &Path,
+        position: Option<Position>,
+        buffer: &'b mut Vec<u8>,
+    ) -> io::Result<Self> {
         let file = File::open(path)?;
         let stamp = Stamp::of(&file.metadata()?)?;
         buffer.resize(2 * READ_BYTES, 0);
         buffer.shrink_to_fit();
-        let mut lines =
-            Self { file, stamp, limit: MAX_LINE_BYTES, buffer, base: 0, unread: 0..0, resumed: false };
+        let mut lines = Self {
+            file,
+            stamp,
+            limit: MAX_LINE_BYTES,
+            buffer,
+            base: 0,
+            unread: 0..0,
+            resumed: false,
+        };
         if let Some(position) = position.filter(|position| stamp.continues(position.stamp)) {
             lines.resume(position)?;
         }
@@ -67,7 +78,11 @@ impl<'b> Lines<'b> {
     pub fn position(&self) -> Position {
         let start = self.unread.start;
         let tail = Print::of(&self.buffer[start.saturating_sub(TAIL_BYTES)..start]);
-        Position { offset: self.base + start as u64, tail, stamp: self.stamp }
+        Position {
+            offset: self.base + start as u64,
+            tail,
+            stamp: self.stamp,
+        }
     }
 
     /// `None` at the end of the file. A last line with no newline is given only if it `is_whole`.
@@ -101,7 +116,10 @@ impl<'b> Lines<'b> {
         if too_long || length > self.limit {
             return Ok(Some(Line::TooLong));
         }
-        Ok(Some(Line::Bytes { offset: self.base + start as u64, bytes: &self.buffer[start..start + length] }))
+        Ok(Some(Line::Bytes {
+            offset: self.base + start as u64,
+            bytes: &self.buffer[start..start + length],
+        }))
     }
 
     fn fill(&mut self) -> io::Result<usize> {
@@ -117,8 +135,15 @@ impl<'b> Lines<'b> {
         }
         let count = self.file.read(&mut self.buffer[room])?;
         self.unread.end += count;
-        if self.base == 0 && matches!(self.buffer[..self.unread.end], [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) {
-            return Err(io::Error::other("it was saved as UTF-16; save it as UTF-8, as Kimi Code does"));
+        if self.base == 0
+            && matches!(
+                self.buffer[..self.unread.end],
+                [0xff, 0xfe, ..] | [0xfe, 0xff, ..]
+            )
+        {
+            return Err(io::Error::other(
+                "it was saved as UTF-16; save it as UTF-8, as Kimi Code does",
+            ));
         }
         Ok(count)
     }
@@ -128,7 +153,10 @@ impl<'b> Lines<'b> {
 /// A record that was pretty-printed, from a lone `{` to the next unindented line, is one line.
 fn line_length(bytes: &[u8], searched: usize) -> Option<usize> {
     let mut newlines = memchr::memchr_iter(b'\n', &bytes[searched..]).map(|at| searched + at + 1);
-    if !matches!(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes), [b'{', b'\r' | b'\n', ..]) {
+    if !matches!(
+        bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes),
+        [b'{', b'\r' | b'\n', ..]
+    ) {
         return newlines.next();
     }
     newlines.find_map(|next| match bytes.get(next)? {
@@ -147,7 +175,10 @@ mod tests {
 
     fn drain(path: &Path, position: Option<Position>, limit: usize) -> (Vec<String>, Position) {
         let mut buffer = Vec::new();
-        let mut lines = Lines { limit, ..Lines::open(path, position, &mut buffer).unwrap() };
+        let mut lines = Lines {
+            limit,
+            ..Lines::open(path, position, &mut buffer).unwrap()
+        };
         let mut all = Vec::new();
         while let Some(line) = lines.next(|rest| rest.ends_with(b"}")).unwrap() {
             all.push(match line {
@@ -161,8 +192,9 @@ mod tests {
     #[test]
     fn each_line_is_read_once_however_it_was_appended() {
         let mut random = fastrand::Rng::with_seed(1);
-        let lines: Vec<_> =
-            (0..40).map(|n| format!("{n}{}\n", "x".repeat(random.usize(..3 << (n % 18))))).collect();
+        let lines: Vec<_> = (0..40)
+            .map(|n| format!("{n}{}\n", "x".repeat(random.usize(..3 << (n % 18)))))
+            .collect();
         let mut file = tempfile::NamedTempFile::new().unwrap();
         let (text, mut read, mut position) = (lines.concat(), Vec::new(), None);
         for piece in text.as_bytes().chunks(37_003) {
@@ -186,7 +218,14 @@ mod tests {
     #[test]
     fn a_line_past_the_limit_costs_only_itself() {
         let file = tempfile::NamedTempFile::new().unwrap();
-        fs::write(&file, format!("a\n{}\n{{\n  \"b\": 1\n}}", "x".repeat(5 * READ_BYTES))).unwrap();
-        assert_eq!(drain(file.path(), None, 99).0, ["a\n", "too long", "{\n  \"b\": 1\n}"]);
+        fs::write(
+            &file,
+            format!("a\n{}\n{{\n  \"b\": 1\n}}", "x".repeat(5 * READ_BYTES)),
+        )
+        .unwrap();
+        assert_eq!(
+            drain(file.path(), None, 99).0,
+            ["a\n", "too long", "{\n  \"b\": 1\n}"]
+        );
     }
 }

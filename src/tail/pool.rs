@@ -25,7 +25,10 @@ pub fn in_order<J: Sync, R: Send, E>(
         });
         return outcome;
     }
-    let workers = thread::available_parallelism().map_or(1, NonZero::get).min(MOST_WORKERS).min(jobs.len());
+    let workers = thread::available_parallelism()
+        .map_or(1, NonZero::get)
+        .min(MOST_WORKERS)
+        .min(jobs.len());
     let (announce, started) = sync_channel::<Receiver<R>>(WINDOW);
     // A job is taken and announced under one lock, which keeps the announcements in order.
     let queue = Mutex::new((jobs.iter(), announce));

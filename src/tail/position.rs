@@ -23,7 +23,10 @@ impl Stamp {
         if !metadata.is_file() {
             return Err(io::Error::other("it is not a regular file"));
         }
-        let modified = metadata.modified()?.duration_since(UNIX_EPOCH).unwrap_or_default();
+        let modified = metadata
+            .modified()?
+            .duration_since(UNIX_EPOCH)
+            .unwrap_or_default();
         Ok(Self {
             size: metadata.len(),
             modified_nanos: modified.as_nanos() as u64,
@@ -32,7 +35,9 @@ impl Stamp {
     }
 
     pub fn print(self) -> Print {
-        Print(self.size).and_number(self.modified_nanos).and_number(self.file_id)
+        Print(self.size)
+            .and_number(self.modified_nanos)
+            .and_number(self.file_id)
     }
 
     /// Whether appending alone can have turned a file stamped `earlier` into this one.

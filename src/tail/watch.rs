@@ -34,14 +34,23 @@ impl Watch {
                         | EventKind::Modify(ModifyKind::Name(_))
                         | EventKind::Remove(_)
                 );
-                event.paths.into_iter().map(if tree { Hint::Tree } else { Hint::File }).for_each(&hint);
+                event
+                    .paths
+                    .into_iter()
+                    .map(if tree { Hint::Tree } else { Hint::File })
+                    .for_each(&hint);
             }
             _ => hint(Hint::Lost),
         };
         // The default mask includes opens, so our own reads would wake us.
-        let watcher =
-            RecommendedWatcher::new(handle, Config::default().with_event_kinds(EventKindMask::CORE));
-        Self { watcher: watcher.inspect_err(polling_instead).ok(), roots: HashMap::new() }
+        let watcher = RecommendedWatcher::new(
+            handle,
+            Config::default().with_event_kinds(EventKindMask::CORE),
+        );
+        Self {
+            watcher: watcher.inspect_err(polling_instead).ok(),
+            roots: HashMap::new(),
+        }
     }
 
     /// Watches `root` if it exists. True if it appeared, vanished or was replaced since the last call.

@@ -29,13 +29,21 @@ pub struct Changes {
 
 impl Changes {
     pub fn between(before: &Exchange, after: &Exchange) -> Self {
-        let shared = before.entries().iter().zip(after.entries()).take_while(|(old, new)| old == new).count();
+        let shared = before
+            .entries()
+            .iter()
+            .zip(after.entries())
+            .take_while(|(old, new)| old == new)
+            .count();
         let [old_prompt, new_prompt] =
             [before, after].map(|side| side.system_prompt().value.unwrap_or_default());
-        let [old_tools, new_tools] = [before, after].map(|side| side.tools().value.unwrap_or_default());
+        let [old_tools, new_tools] =
+            [before, after].map(|side| side.tools().value.unwrap_or_default());
         let [old, new] = [before, after].map(settings);
         let differs = |(name, new): (String, String)| {
-            old.get(&name).filter(|old| **old != new).map(|old| (name, old.clone(), new))
+            old.get(&name)
+                .filter(|old| **old != new)
+                .map(|old| (name, old.clone(), new))
         };
         Self {
             system_prompt: changed_lines(&old_prompt, &new_prompt),
@@ -57,10 +65,28 @@ impl Changes {
 
 /// Without the room for output, which shrinks with every call and is no part of the prefix.
 fn settings(exchange: &Exchange) -> BTreeMap<String, String> {
-    let recorded = exchange.parameters().value.into_iter().flatten().filter(|(name, _)| name != "maxTokens");
-    let texts =
-        recorded.map(|(name, value)| (name, value.as_str().map_or_else(|| value.to_string(), str::to_owned)));
-    texts.chain(exchange.event.call().map(|call| ("model".to_owned(), call.model.to_string()))).collect()
+    let recorded = exchange
+        .parameters()
+        .value
+        .into_iter()
+        .flatten()
+        .filter(|(name, _)| name != "maxTokens");
+    let texts = recorded.map(|(name, value)| {
+        (
+            name,
+            value
+                .as_str()
+                .map_or_else(|| value.to_string(), str::to_owned),
+        )
+    });
+    texts
+        .chain(
+            exchange
+                .event
+                .call()
+                .map(|call| ("model".to_owned(), call.model.to_string())),
+        )
+        .collect()
 }
 
 fn changed_lines(old: &str, new: &str) -> Vec<DiffLine> {
@@ -68,22 +94,42 @@ fn changed_lines(old: &str, new: &str) -> Vec<DiffLine> {
     let text = |token| input.interner[token].trim_end_matches('\n').to_owned();
     let mut lines = Vec::new();
     for hunk in Diff::compute(Algorithm::Histogram, &input).hunks() {
-        lines.extend(hunk.before.map(|at| DiffLine::Removed(text(input.before[at as usize]))));
-        lines.extend(hunk.after.map(|at| DiffLine::Added(text(input.after[at as usize]))));
+        lines.extend(
+            hunk.before
+                .map(|at| DiffLine::Removed(text(input.before[at as usize]))),
+        );
+        lines.extend(
+            hunk.after
+                .map(|at| DiffLine::Added(text(input.after[at as usize]))),
+        );
     }
     lines
 }
 
 fn changed_tools(old: &[Tool], new: &[Tool]) -> Vec<(String, &'static str)> {
     let has = |tools: &[Tool], name: &str| tools.iter().any(|tool| tool.name == name);
-    let removed = old.iter().filter(|tool| !has(new, &tool.name)).map(|tool| (tool.name.clone(), "removed"));
+    let removed = old
+        .iter()
+        .filter(|tool| !has(new, &tool.name))
+        .map(|tool| (tool.name.clone(), "removed"));
     let others = new.iter().filter(|tool| !old.contains(tool));
-    let others =
-        others.map(|tool| (tool.name.clone(), if has(old, &tool.name) { "redefined" } else { "added" }));
+    let others = others.map(|tool| {
+        (
+            tool.name.clone(),
+            if has(old, &tool.name) {
+                "redefined"
+            } else {
+                "added"
+            },
+        )
+    });
     let mut changes: Vec<_> = removed.chain(others).collect();
     if changes.is_empty() {
         changes.extend(
-            old.iter().zip(new).find(|(old, new)| old != new).map(|(_, new)| (new.name.clone(), "moved")),
+            old.iter()
+                .zip(new)
+                .find(|(old, new)| old != new)
+                .map(|(_, new)| (new.name.clone(), "moved")),
         );
     }
     changes

@@ -59,19 +59,36 @@ pub struct Exchange {
 
 impl Exchange {
     fn record(&self, place: impl FnOnce(&Sent) -> Option<At>) -> Value {
-        self.sent.as_ref().and_then(place).map(|at| self.source.record(at)).unwrap_or_default()
+        self.sent
+            .as_ref()
+            .and_then(place)
+            .map(|at| self.source.record(at))
+            .unwrap_or_default()
     }
 
     fn absent<T>(&self, note: &'static str) -> Part<T> {
-        Part::unavailable(if self.sent.is_some() { note } else { NOT_A_STEP })
+        Part::unavailable(if self.sent.is_some() {
+            note
+        } else {
+            NOT_A_STEP
+        })
     }
 
     pub fn system_prompt(&self) -> Part<String> {
-        let (request, profile) = (self.record(|sent| sent.request), self.record(|sent| sent.system_prompt));
-        let Some(text) = request["systemPrompt"].as_str().or(profile["systemPrompt"].as_str()) else {
+        let (request, profile) = (
+            self.record(|sent| sent.request),
+            self.record(|sent| sent.system_prompt),
+        );
+        let Some(text) = request["systemPrompt"]
+            .as_str()
+            .or(profile["systemPrompt"].as_str())
+        else {
             return self.absent("The wire has no system prompt before this call.");
         };
-        let hash: String = Sha256::digest(text).iter().map(|byte| format!("{byte:02x}")).collect();
+        let hash: String = Sha256::digest(text)
+            .iter()
+            .map(|byte| format!("{byte:02x}"))
+            .collect();
         match request["systemPromptHash"].as_str() {
             Some(sent) if sent == hash => Part::recorded(text.to_owned()),
             Some(_) => Part::reconstructed(
@@ -88,7 +105,12 @@ impl Exchange {
     pub fn tools(&self) -> Part<Vec<Tool>> {
         match Vec::deserialize(&self.record(|sent| sent.tools)["tools"]) {
             Err(_) => self.absent("The wire has no tool definitions for this call."),
-            Ok(tools) if self.sent.as_ref().is_some_and(|sent| sent.request.is_some()) => {
+            Ok(tools)
+                if self
+                    .sent
+                    .as_ref()
+                    .is_some_and(|sent| sent.request.is_some()) =>
+            {
                 Part::recorded(tools)
             }
             Ok(tools) => Part::reconstructed(
@@ -106,7 +128,10 @@ impl Exchange {
             }
             (_, call) => {
                 let known = call.into_iter().flat_map(|call| {
-                    [("modelAlias", Some(&call.alias)), ("thinkingEffort", call.effort.as_ref())]
+                    [
+                        ("modelAlias", Some(&call.alias)),
+                        ("thinkingEffort", call.effort.as_ref()),
+                    ]
                 });
                 let known = known.filter_map(|(key, value)| Some((key.to_owned(), json!(value?))));
                 Part::reconstructed(
@@ -126,7 +151,9 @@ impl Exchange {
     }
 
     pub fn messages(&self, range: Range<usize>) -> Part<Vec<Message>> {
-        let Some(sent) = &self.sent else { return Part::unavailable(NOT_A_STEP) };
+        let Some(sent) = &self.sent else {
+            return Part::unavailable(NOT_A_STEP);
+        };
         let messages = sent
             .messages
             .iter()
@@ -151,7 +178,13 @@ impl Exchange {
         {
             return Part::recorded(reply);
         }
-        let reply = Message { provenance: Provenance::Reconstructed, ..reply };
-        Part::reconstructed(reply, "A line of this step cannot be read, so a part may be missing.")
+        let reply = Message {
+            provenance: Provenance::Reconstructed,
+            ..reply
+        };
+        Part::reconstructed(
+            reply,
+            "A line of this step cannot be read, so a part may be missing.",
+        )
     }
 }

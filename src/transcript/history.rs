@@ -89,13 +89,21 @@ pub struct History {
 
 impl History {
     pub fn append(&mut self, at: At, author: Author) {
-        let list = if self.open_calls.is_empty() { &mut self.entries } else { &mut self.deferred };
+        let list = if self.open_calls.is_empty() {
+            &mut self.entries
+        } else {
+            &mut self.deferred
+        };
         list.push(Entry::Message(at, author));
     }
 
     /// A step or turn begins, so no open call will get its result.
     pub fn settle(&mut self) {
-        self.entries.extend(self.open_calls.drain(..).map(|_| Entry::Gap(Gap::InterruptedTool)));
+        self.entries.extend(
+            self.open_calls
+                .drain(..)
+                .map(|_| Entry::Gap(Gap::InterruptedTool)),
+        );
         self.entries.append(&mut self.deferred);
         self.reply = None;
     }
@@ -122,10 +130,10 @@ impl History {
             .position(|(uuid, _)| uuid == call_uuid)
             .map(|open| self.open_calls.remove(open).1);
         // Results are written as they come, and sent in the order of their calls.
-        let is_later =
-            |entry: &&Entry| matches!(entry, Entry::Result(_, other) if call.is_some() && *other > call);
+        let is_later = |entry: &&Entry| matches!(entry, Entry::Result(_, other) if call.is_some() && *other > call);
         let later = self.entries.iter().rev().take_while(is_later).count();
-        self.entries.insert(self.entries.len() - later, Entry::Result(at, call));
+        self.entries
+            .insert(self.entries.len() - later, Entry::Result(at, call));
         if self.open_calls.is_empty() {
             self.entries.append(&mut self.deferred);
         }
@@ -144,23 +152,33 @@ impl History {
             since_summary.filter(|(_, entry)| matches!(entry, Entry::Message(_, Author::Person)));
         if let Some((cut, _)) = count.checked_sub(1).and_then(|skip| prompts.nth(skip)) {
             let undone = self.entries.split_off(cut).into_iter();
-            self.entries.extend(
-                undone
-                    .filter(|entry| keeps_reminders && matches!(entry, Entry::Message(_, Author::Reminder))),
-            );
+            self.entries.extend(undone.filter(|entry| {
+                keeps_reminders && matches!(entry, Entry::Message(_, Author::Reminder))
+            }));
         }
     }
 
     /// Kimi Code chooses the prompts to keep by a token budget, which we follow only by their number.
     pub fn compact(&mut self, at: At, compaction: &Compaction) {
         self.settle();
-        let later = self.entries.split_off(compaction.compacted_count.min(self.entries.len()));
-        self.entries.retain(|entry| matches!(entry, Entry::Message(_, Author::Person)));
+        let later = self
+            .entries
+            .split_off(compaction.compacted_count.min(self.entries.len()));
         self.entries
-            .drain(..self.entries.len().saturating_sub(compaction.kept_user_message_count.unwrap_or(0)));
+            .retain(|entry| matches!(entry, Entry::Message(_, Author::Person)));
+        self.entries.drain(
+            ..self
+                .entries
+                .len()
+                .saturating_sub(compaction.kept_user_message_count.unwrap_or(0)),
+        );
         self.entries.push(Entry::Summary(at));
         self.entries.extend(later);
-        self.entries.extend(compaction.retention_strategy.map(|_| Entry::Gap(Gap::AfterCompaction)));
+        self.entries.extend(
+            compaction
+                .retention_strategy
+                .map(|_| Entry::Gap(Gap::AfterCompaction)),
+        );
         self.was_compacted = true;
     }
 }

@@ -34,8 +34,14 @@ impl Serialize for Messages<'_> {
 
 impl Serialize for Exchange {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Some(call) = self.event.call() else { return serializer.serialize_none() };
-        let Part { provenance, note, value } = self.messages(0..0);
+        let Some(call) = self.event.call() else {
+            return serializer.serialize_none();
+        };
+        let Part {
+            provenance,
+            note,
+            value,
+        } = self.messages(0..0);
         let shown = Shown {
             call: json!({
                 "uid": self.event.uid().to_string(),
@@ -51,7 +57,11 @@ impl Serialize for Exchange {
                 system_prompt: self.system_prompt(),
                 tools: self.tools(),
                 parameters: self.parameters(),
-                messages: Part { provenance, note, value: value.map(|_| Messages(self)) },
+                messages: Part {
+                    provenance,
+                    note,
+                    value: value.map(|_| Messages(self)),
+                },
             },
             response: json!({
                 "message": self.response(),

@@ -9,7 +9,15 @@ use super::source::{At, Source};
 
 const DAMAGED: &str = "A line of the wire cannot be read here.";
 /// Kimi Code tells the model how long these took.
-const TIMED_TOOLS: [&str; 7] = ["Agent", "AgentSwarm", "Bash", "FetchURL", "Glob", "Grep", "WebSearch"];
+const TIMED_TOOLS: [&str; 7] = [
+    "Agent",
+    "AgentSwarm",
+    "Bash",
+    "FetchURL",
+    "Glob",
+    "Grep",
+    "WebSearch",
+];
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Message {
@@ -59,9 +67,13 @@ impl Message {
     pub(super) fn read(entry: &Entry, source: &Source) -> Self {
         let message = Self::of_entry(entry, source);
         // What we could not read has no role, or no call to answer.
-        let is_blank =
-            message.role.is_empty() || matches!(entry, Entry::Result(..)) && message.tool_call_id.is_none();
-        if is_blank { Self::of_entry(&Entry::Gap(Gap::DamagedLine), source) } else { message }
+        let is_blank = message.role.is_empty()
+            || matches!(entry, Entry::Result(..)) && message.tool_call_id.is_none();
+        if is_blank {
+            Self::of_entry(&Entry::Gap(Gap::DamagedLine), source)
+        } else {
+            message
+        }
     }
 
     fn of_entry(entry: &Entry, source: &Source) -> Self {
@@ -83,12 +95,14 @@ impl Message {
             Entry::Gap(gap) => {
                 let (role, reason) = match gap {
                     Gap::DamagedLine => ("unknown", DAMAGED),
-                    Gap::InterruptedTool => {
-                        ("tool", "This tool call has no result, so Kimi Code sends a notice in its place.")
-                    }
-                    Gap::AfterCompaction => {
-                        ("user", "Kimi Code may add a reminder here to go on after the compaction.")
-                    }
+                    Gap::InterruptedTool => (
+                        "tool",
+                        "This tool call has no result, so Kimi Code sends a notice in its place.",
+                    ),
+                    Gap::AfterCompaction => (
+                        "user",
+                        "Kimi Code may add a reminder here to go on after the compaction.",
+                    ),
                 };
                 Self {
                     provenance: Provenance::Unavailable,
@@ -114,7 +128,11 @@ impl Message {
             let function = call.get("function").unwrap_or(call);
             let arguments = serde_json::from_str(&text(&function["arguments"]))
                 .unwrap_or_else(|_| function["arguments"].clone());
-            content.push(Block::ToolCall { id: text(&call["id"]), name: text(&function["name"]), arguments });
+            content.push(Block::ToolCall {
+                id: text(&call["id"]),
+                name: text(&function["name"]),
+                arguments,
+            });
         }
         Self {
             origin: message["origin"].get("kind").map(text),
@@ -126,7 +144,13 @@ impl Message {
     pub(super) fn reply(parts: &[At], source: &Source) -> Self {
         let mut events: Vec<_> = parts
             .iter()
-            .map(|at| source.record(*at).get_mut("event").map(Value::take).unwrap_or_default())
+            .map(|at| {
+                source
+                    .record(*at)
+                    .get_mut("event")
+                    .map(Value::take)
+                    .unwrap_or_default()
+            })
             .collect();
         // Tool calls are written as they start, which need not be the model's order.
         events.sort_by_key(|event| (event["type"] == "tool.call", event["callIndex"].as_u64()));
@@ -139,18 +163,26 @@ impl Message {
                 arguments: event["args"].clone(),
             },
         };
-        let provenance =
-            if events.iter().any(Value::is_null) { Provenance::Reconstructed } else { Provenance::Recorded };
-        Self { provenance, ..Self::recorded("assistant", events.iter().map(read).collect()) }
+        let provenance = if events.iter().any(Value::is_null) {
+            Provenance::Reconstructed
+        } else {
+            Provenance::Recorded
+        };
+        Self {
+            provenance,
+            ..Self::recorded("assistant", events.iter().map(read).collect())
+        }
     }
 
     fn result(event: &Value, tool: Option<String>) -> Self {
         let result = &event["result"];
         let output = blocks(&result["output"]);
-        let is_empty =
-            output.iter().all(|block| matches!(block, Block::Text { text } if text.trim().is_empty()));
-        let is_timed =
-            tool.as_deref().is_some_and(|tool| TIMED_TOOLS.contains(&tool) || tool.starts_with("mcp__"));
+        let is_empty = output
+            .iter()
+            .all(|block| matches!(block, Block::Text { text } if text.trim().is_empty()));
+        let is_timed = tool
+            .as_deref()
+            .is_some_and(|tool| TIMED_TOOLS.contains(&tool) || tool.starts_with("mcp__"));
         let time = result["durationMs"]
             .as_f64()
             .filter(|_| is_timed)
@@ -161,10 +193,21 @@ impl Message {
             (false, true) => Some("Tool output is empty."),
             (false, false) => None,
         };
-        let added = time.into_iter().chain(status.map(|status| format!("<system>{status}</system>")));
+        let added = time
+            .into_iter()
+            .chain(status.map(|status| format!("<system>{status}</system>")));
         let mut content: Vec<_> = added.map(|text| Block::Decoration { text }).collect();
-        let provenance = if content.is_empty() { Provenance::Recorded } else { Provenance::Reconstructed };
-        content.extend(output.into_iter().filter(|_| !is_empty).chain(blocks(&result["note"])));
+        let provenance = if content.is_empty() {
+            Provenance::Recorded
+        } else {
+            Provenance::Reconstructed
+        };
+        content.extend(
+            output
+                .into_iter()
+                .filter(|_| !is_empty)
+                .chain(blocks(&result["note"])),
+        );
         Self {
             provenance,
             origin: tool,
@@ -184,8 +227,12 @@ fn blocks(content: &Value) -> Vec<Block> {
 
 fn block(part: &Value) -> Block {
     match part["type"].as_str().unwrap_or("unknown") {
-        "text" => Block::Text { text: text(&part["text"]) },
-        "think" => Block::Thinking { text: text(&part["think"]) },
+        "text" => Block::Text {
+            text: text(&part["text"]),
+        },
+        "think" => Block::Thinking {
+            text: text(&part["think"]),
+        },
         kind => {
             let url = part
                 .as_object()
@@ -199,7 +246,10 @@ fn block(part: &Value) -> Block {
                 }
                 _ => url.to_owned(),
             };
-            Block::Media { kind: kind.to_owned(), reference }
+            Block::Media {
+                kind: kind.to_owned(),
+                reference,
+            }
         }
     }
 }

@@ -41,14 +41,26 @@ pub struct Part<T> {
 
 impl<T> Part<T> {
     fn recorded(value: T) -> Self {
-        Self { provenance: Provenance::Recorded, note: None, value: Some(value) }
+        Self {
+            provenance: Provenance::Recorded,
+            note: None,
+            value: Some(value),
+        }
     }
 
     fn reconstructed(value: T, note: &'static str) -> Self {
-        Self { provenance: Provenance::Reconstructed, note: Some(note), value: Some(value) }
+        Self {
+            provenance: Provenance::Reconstructed,
+            note: Some(note),
+            value: Some(value),
+        }
     }
 
     fn unavailable(note: &'static str) -> Self {
-        Self { provenance: Provenance::Unavailable, note: Some(note), value: None }
+        Self {
+            provenance: Provenance::Unavailable,
+            note: Some(note),
+            value: None,
+        }
     }
 }

@@ -68,7 +68,10 @@ impl Stop<'_> {
         let previous = step
             .and(self.replay.previous.as_ref())
             .map(|(event, step)| Box::new(exchange(event, Some(step))));
-        Exchange { previous, ..exchange(self.event, step) }
+        Exchange {
+            previous,
+            ..exchange(self.event, step)
+        }
     }
 }
 
@@ -84,7 +87,12 @@ pub fn replay<B>(
     let mut stop_at = |replay: &mut Replay, mut event: Event| {
         if event.call().is_some() {
             prices.apply(&mut event);
-            visit(Stop { event: &event, replay, job, source: &source })?;
+            visit(Stop {
+                event: &event,
+                replay,
+                job,
+                source: &source,
+            })?;
             if let Some(step) = replay.step_of(&event) {
                 replay.previous = Some((event, step.clone()));
             }
@@ -102,28 +110,42 @@ pub fn replay<B>(
         };
         let condition = wire::parse_line_with(bytes, Depth::Content, |kind, json| {
             let start = json.as_ptr().addr() - bytes.as_ptr().addr();
-            Head::parse(json).map(|head| records.push((kind, start..start + json.len(), head))).is_some()
+            Head::parse(json)
+                .map(|head| records.push((kind, start..start + json.len(), head)))
+                .is_some()
         });
         if condition == Condition::Damaged {
             replay.damaged_line();
         }
         for (kind, range, head) in records.drain(..) {
-            let (at, json) =
-                (At { offset: offset + range.start as u64, length: range.len() as u64 }, &bytes[range]);
+            let (at, json) = (
+                At {
+                    offset: offset + range.start as u64,
+                    length: range.len() as u64,
+                },
+                &bytes[range],
+            );
             // The resolver goes first: the next step's beginning can release the last step's call.
-            if let Some(record) = kind.is_needed_at(Depth::Calls).then(|| Record::parse(kind, json)).flatten()
+            if let Some(record) = kind
+                .is_needed_at(Depth::Calls)
+                .then(|| Record::parse(kind, json))
+                .flatten()
             {
                 resolver.push(record, job.context(), &mut events);
             }
-            if let stopped @ ControlFlow::Break(_) =
-                events.drain(..).try_for_each(|event| stop_at(&mut replay, event))
+            if let stopped @ ControlFlow::Break(_) = events
+                .drain(..)
+                .try_for_each(|event| stop_at(&mut replay, event))
             {
                 return Ok(stopped);
             }
             replay.push(kind, at, head, json);
         }
     }
-    Ok(resolver.pending().into_iter().try_for_each(|pending| stop_at(&mut replay, pending.event)))
+    Ok(resolver
+        .pending()
+        .into_iter()
+        .try_for_each(|pending| stop_at(&mut replay, pending.event)))
 }
 
 /// The few fields that shape the history. Content stays in the file.
@@ -150,13 +172,19 @@ struct EventHead {
 impl Head {
     fn parse(json: &[u8]) -> Option<Self> {
         let is_json = || serde_json::from_slice::<IgnoredAny>(json).is_ok();
-        serde_json::from_slice(json).ok().or_else(|| is_json().then(Self::default))
+        serde_json::from_slice(json)
+            .ok()
+            .or_else(|| is_json().then(Self::default))
     }
 }
 
 impl Replay {
     fn step_of(&self, event: &Event) -> Option<&Step> {
-        event.call()?.step.filter(|step| self.step.uuid == Some(*step)).map(|_| &self.step)
+        event
+            .call()?
+            .step
+            .filter(|step| self.step.uuid == Some(*step))
+            .map(|_| &self.step)
     }
 
     /// It may have been a part of the reply, if one is under way.
@@ -179,13 +207,19 @@ impl Replay {
                     self.step.sent.tools = Some(at);
                 }
             }
-            Kind::Message => {
-                self.history.append(at, serde_json::from_slice::<Appended>(json).unwrap_or_default().author())
-            }
+            Kind::Message => self.history.append(
+                at,
+                serde_json::from_slice::<Appended>(json)
+                    .unwrap_or_default()
+                    .author(),
+            ),
             Kind::TurnPrompt => self.history.settle(),
             Kind::StepBegin => {
                 self.history.settle();
-                self.step = Step { uuid: head.event.uuid.map(Print::of), ..Step::default() };
+                self.step = Step {
+                    uuid: head.event.uuid.map(Print::of),
+                    ..Step::default()
+                };
                 self.note_request();
             }
             Kind::Request if head.kind.as_deref() != Some("compaction") => {
@@ -200,16 +234,23 @@ impl Replay {
             Kind::ToolCall => {
                 self.step.reply.push(at);
                 self.history.tool_call(
-                    Announced { index: head.event.call_index, at },
+                    Announced {
+                        index: head.event.call_index,
+                        at,
+                    },
                     head.event.uuid.unwrap_or_default(),
                 );
             }
             Kind::ToolResult => self.history.tool_result(at, &head.event.parent_uuid),
-            Kind::Undo => self.rewrite(|replay| replay.history.undo(head.count, replay.is_current_engine)),
+            Kind::Undo => {
+                self.rewrite(|replay| replay.history.undo(head.count, replay.is_current_engine))
+            }
             Kind::Clear => self.rewrite(|replay| replay.history = History::default()),
             Kind::CompactionApplied => {
                 self.rewrite(|replay| {
-                    replay.history.compact(at, &serde_json::from_slice(json).unwrap_or_default())
+                    replay
+                        .history
+                        .compact(at, &serde_json::from_slice(json).unwrap_or_default())
                 });
                 // A step whose context overflowed asks again, with the compacted history.
                 if self.step.reply.is_empty() {
@@ -224,13 +265,22 @@ impl Replay {
         self.system_prompt = head.system_prompt.map(|_| at).or(self.system_prompt);
         if head.model_alias.is_some() {
             let left = std::mem::replace(&mut self.alias, head.model_alias);
-            self.tools_by_alias.extend(self.latest_tools.map(|tools| (left, tools)));
-            self.latest_tools = self.tools_by_alias.get(&self.alias).copied().or(self.latest_tools);
+            self.tools_by_alias
+                .extend(self.latest_tools.map(|tools| (left, tools)));
+            self.latest_tools = self
+                .tools_by_alias
+                .get(&self.alias)
+                .copied()
+                .or(self.latest_tools);
         }
     }
 
     fn note_request(&mut self) {
-        let History { entries, was_compacted, .. } = &self.history;
+        let History {
+            entries,
+            was_compacted,
+            ..
+        } = &self.history;
         (self.step.message_count, self.step.is_detached) = (entries.len(), false);
         self.step.sent = Sent {
             system_prompt: self.system_prompt,
@@ -241,7 +291,12 @@ impl Replay {
     }
 
     fn rewrite(&mut self, change: impl FnOnce(&mut Self)) {
-        for step in self.previous.iter_mut().map(|(_, step)| step).chain([&mut self.step]) {
+        for step in self
+            .previous
+            .iter_mut()
+            .map(|(_, step)| step)
+            .chain([&mut self.step])
+        {
             *step = std::mem::take(step).detached(&self.history.entries);
         }
         change(self);

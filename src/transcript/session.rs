@@ -19,7 +19,9 @@ use crate::wire::layout::is_absence;
 pub enum TranscriptError {
     #[error("there is no session {0} here; it may be deleted, excluded, or on another machine")]
     NoSession(Name),
-    #[error("there is no call {0} here; its session may be deleted, excluded, or on another machine")]
+    #[error(
+        "there is no call {0} here; its session may be deleted, excluded, or on another machine"
+    )]
     NoCall(Uid),
     #[error(transparent)]
     Unreadable(#[from] read::Unreadable),
@@ -36,7 +38,9 @@ pub struct Session<'r> {
 pub fn session_of(reading: &Reading, uid: Uid) -> Result<Name, TranscriptError> {
     let mut found = None;
     read::survey(reading, Depth::Calls, |origin, event| {
-        found = found.take().or_else(|| (event.uid() == uid).then(|| origin.session.clone()))
+        found = found
+            .take()
+            .or_else(|| (event.uid() == uid).then(|| origin.session.clone()))
     });
     found.ok_or(TranscriptError::NoCall(uid))
 }
@@ -44,7 +48,10 @@ pub fn session_of(reading: &Reading, uid: Uid) -> Result<Name, TranscriptError> 
 pub fn title(session_dir: &Path) -> Option<String> {
     let file = Some(session_dir.join("state.json")).filter(|file| is_inside(file, session_dir))?;
     let state: serde_json::Value = serde_json::from_str(&text::read(&file).ok()?).ok()?;
-    state["title"].as_str().filter(|title| !title.is_empty()).map(|title| title.chars().take(200).collect())
+    state["title"]
+        .as_str()
+        .filter(|title| !title.is_empty())
+        .map(|title| title.chars().take(200).collect())
 }
 
 /// False for a link that leads out of the folder.
@@ -59,8 +66,13 @@ impl<'r> Session<'r> {
     pub fn find(reading: &'r Reading, id: &str) -> Result<Self, TranscriptError> {
         let mut plan = Plan::of_homes(reading);
         plan.narrow_to(id);
-        plan.jobs.retain(|job| is_inside(job.path.file(), job.path.session_dir()));
-        let session = Self { id: Name::new(id), jobs: plan.jobs, prices: &reading.prices };
+        plan.jobs
+            .retain(|job| is_inside(job.path.file(), job.path.session_dir()));
+        let session = Self {
+            id: Name::new(id),
+            jobs: plan.jobs,
+            prices: &reading.prices,
+        };
         if session.own_jobs().next().is_some() {
             Ok(session)
         } else {
@@ -71,7 +83,9 @@ impl<'r> Session<'r> {
     /// The main agent's first.
     fn own_jobs(&self) -> impl Iterator<Item = &Job> {
         let own = self.jobs.iter().filter(|job| job.origin.session == self.id);
-        own.clone().filter(|job| job.origin.is_main()).chain(own.filter(|job| !job.origin.is_main()))
+        own.clone()
+            .filter(|job| job.origin.is_main())
+            .chain(own.filter(|job| !job.origin.is_main()))
     }
 
     pub fn title(&self) -> Option<String> {
@@ -105,11 +119,15 @@ impl<'r> Session<'r> {
     ) -> Result<io::Result<()>, TranscriptError> {
         let mut counted = HashSet::new();
         self.events(Depth::Calls, |_, event| _ = counted.insert(event.uid()));
-        let failure =
-            self.replay(|stop| match counted.remove(&stop.event.uid()).then(|| each(&stop.exchange())) {
+        let failure = self.replay(|stop| {
+            match counted
+                .remove(&stop.event.uid())
+                .then(|| each(&stop.exchange()))
+            {
                 Some(Err(error)) => ControlFlow::Break(error),
                 _ => ControlFlow::Continue(()),
-            });
+            }
+        });
         Ok(failure?.map_or(Ok(()), Err))
     }
 

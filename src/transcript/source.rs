@@ -20,8 +20,9 @@ impl Source {
     /// Null if the record can no longer be read.
     pub fn record(&self, at: At) -> Value {
         let (mut file, mut bytes) = (&self.0, Vec::new());
-        let read =
-            file.seek(SeekFrom::Start(at.offset)).and_then(|_| file.take(at.length).read_to_end(&mut bytes));
+        let read = file
+            .seek(SeekFrom::Start(at.offset))
+            .and_then(|_| file.take(at.length).read_to_end(&mut bytes));
         let text = String::from_utf8_lossy(&bytes);
         let parse = |text: &str| serde_json::from_str(text).ok();
         read.ok()
@@ -53,6 +54,9 @@ mod tests {
     #[test]
     fn only_unpaired_surrogates_are_replaced() {
         let fixed = super::without_lone_surrogates(r#""\ud83d\ude00 \ud83d \\ud83d \ude00""#);
-        assert_eq!(serde_json::from_str::<String>(&fixed).unwrap(), "😀 \u{fffd} \\ud83d \u{fffd}");
+        assert_eq!(
+            serde_json::from_str::<String>(&fixed).unwrap(),
+            "😀 \u{fffd} \\ud83d \u{fffd}"
+        );
     }
 }

@@ -33,23 +33,25 @@ pub fn markdown(text: &str) -> Markup {
     clipped(text, |text| {
         let mut targets = Vec::new();
         let harmless =
-            Parser::new_ext(text, Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TABLES).map(|event| {
-                match event {
-                    Event::Html(tag) | Event::InlineHtml(tag) => Event::Text(tag),
-                    Event::Start(Tag::HtmlBlock) => Event::Html("<pre>".into()),
-                    Event::End(TagEnd::HtmlBlock) => Event::Html("</pre>".into()),
-                    Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) => {
-                        targets.push(dest_url);
-                        Event::Text("[".into())
+            Parser::new_ext(text, Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TABLES).map(
+                |event| {
+                    match event {
+                        Event::Html(tag) | Event::InlineHtml(tag) => Event::Text(tag),
+                        Event::Start(Tag::HtmlBlock) => Event::Html("<pre>".into()),
+                        Event::End(TagEnd::HtmlBlock) => Event::Html("</pre>".into()),
+                        Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) => {
+                            targets.push(dest_url);
+                            Event::Text("[".into())
+                        }
+                        Event::End(TagEnd::Link | TagEnd::Image) => Event::Text(
+                            format!("]({})", targets.pop().as_deref().unwrap_or_default()).into(),
+                        ),
+                        // Without alignments, which would need inline styles.
+                        Event::Start(Tag::Table(_)) => Event::Start(Tag::Table(Vec::new())),
+                        other => other,
                     }
-                    Event::End(TagEnd::Link | TagEnd::Image) => {
-                        Event::Text(format!("]({})", targets.pop().as_deref().unwrap_or_default()).into())
-                    }
-                    // Without alignments, which would need inline styles.
-                    Event::Start(Tag::Table(_)) => Event::Start(Tag::Table(Vec::new())),
-                    other => other,
-                }
-            });
+                },
+            );
         let mut out = String::new();
         pulldown_cmark::html::push_html(&mut out, harmless);
         // Markdown drops some text, such as a link's title, and that is where an injection would hide.
@@ -75,7 +77,10 @@ pub fn json(value: &Value) -> Markup {
             .ok()?;
         Some(html! { pre { (PreEscaped(generator.finalize())) } })
     };
-    (text.len() <= MOST_HIGHLIGHTED).then(highlighted).flatten().unwrap_or_else(|| plain(&text))
+    (text.len() <= MOST_HIGHLIGHTED)
+        .then(highlighted)
+        .flatten()
+        .unwrap_or_else(|| plain(&text))
 }
 
 pub fn duration(millis: u64) -> String {
@@ -93,15 +98,29 @@ mod tests {
 
     #[test]
     fn what_markdown_would_hide_is_still_on_the_page() {
-        assert!(markdown("[a]: b \"hidden\"").into_string().contains("hidden"));
+        assert!(
+            markdown("[a]: b \"hidden\"")
+                .into_string()
+                .contains("hidden")
+        );
     }
 
     #[test]
     fn markup_links_and_images_stay_text() {
         let hostile = "<script>a</script>\n\nb <img src=x> ![c](http://a.test/c.png) [d](javascript:e) <http://a.test>\n```\"><f>\n```";
-        for html in [markdown(hostile), plain(hostile), json(&hostile.into())].map(Markup::into_string) {
-            assert!(["<script", "<img", "<a ", "<f>"].iter().all(|tag| !html.contains(tag)), "{html}");
-            assert!(html.contains("&lt;script&gt;") && html.contains("a.test/c.png"), "{html}");
+        for html in
+            [markdown(hostile), plain(hostile), json(&hostile.into())].map(Markup::into_string)
+        {
+            assert!(
+                ["<script", "<img", "<a ", "<f>"]
+                    .iter()
+                    .all(|tag| !html.contains(tag)),
+                "{html}"
+            );
+            assert!(
+                html.contains("&lt;script&gt;") && html.contains("a.test/c.png"),
+                "{html}"
+            );
         }
     }
 }

@@ -16,9 +16,22 @@ pub struct Node {
 
 #[derive(Debug)]
 pub enum NodeKind {
-    Turn { agent: Name, outcome: Option<Name> },
-    Call { uid: Uid, scope: Name, input: u64, cached: u64, output: u64, cost_nanos: Option<u64> },
-    Tool { outcome: ToolOutcome, approval: Option<Interval> },
+    Turn {
+        agent: Name,
+        outcome: Option<Name>,
+    },
+    Call {
+        uid: Uid,
+        scope: Name,
+        input: u64,
+        cached: u64,
+        output: u64,
+        cost_nanos: Option<u64>,
+    },
+    Tool {
+        outcome: ToolOutcome,
+        approval: Option<Interval>,
+    },
 }
 
 #[derive(Debug)]
@@ -45,7 +58,8 @@ impl Timeline {
         let node = match &event.detail {
             Detail::Call(call) => {
                 let (tokens, cost_nanos) = (call.tokens, call.cost.map(|cost| cost.nanos));
-                let (input, cached, output) = (tokens.total_input(), tokens.cache_read, tokens.output);
+                let (input, cached, output) =
+                    (tokens.total_input(), tokens.cache_read, tokens.output);
                 let kind = NodeKind::Call {
                     uid: event.uid(),
                     scope: call.scope.clone(),
@@ -54,21 +68,48 @@ impl Timeline {
                     output,
                     cost_nanos,
                 };
-                Node { name: call.model.clone(), span: call.span, kind, id }
+                Node {
+                    name: call.model.clone(),
+                    span: call.span,
+                    kind,
+                    id,
+                }
             }
             Detail::Tool(run) => {
-                let kind = NodeKind::Tool { outcome: run.outcome, approval: run.approval };
-                Node { name: run.tool.name.clone(), span: run.span, kind, id: run.span_id }
+                let kind = NodeKind::Tool {
+                    outcome: run.outcome,
+                    approval: run.approval,
+                };
+                Node {
+                    name: run.tool.name.clone(),
+                    span: run.span,
+                    kind,
+                    id: run.span_id,
+                }
             }
             Detail::Turn(whole) => {
-                for Delegation { child, since, tool_span } in &whole.delegations {
-                    let finished =
-                        tool_span.filter(|span| whole.unfinished.iter().all(|open| open.span_id != *span));
-                    self.parents.insert((child.clone(), *since), finished.unwrap_or(id));
+                for Delegation {
+                    child,
+                    since,
+                    tool_span,
+                } in &whole.delegations
+                {
+                    let finished = tool_span
+                        .filter(|span| whole.unfinished.iter().all(|open| open.span_id != *span));
+                    self.parents
+                        .insert((child.clone(), *since), finished.unwrap_or(id));
                 }
-                let kind = NodeKind::Turn { agent: origin.agent.clone(), outcome: whole.outcome.clone() };
+                let kind = NodeKind::Turn {
+                    agent: origin.agent.clone(),
+                    outcome: whole.outcome.clone(),
+                };
                 let name = event.agent_name.clone().unwrap_or(origin.agent.clone());
-                let node = Node { name, span: Interval::new(event.time, whole.end), kind, id };
+                let node = Node {
+                    name,
+                    span: Interval::new(event.time, whole.end),
+                    kind,
+                    id,
+                };
                 if turn.is_some_and(|turn| turn.delegated) {
                     return self.delegated.push(node);
                 }
@@ -83,32 +124,52 @@ impl Timeline {
     /// Call it once all events are added.
     pub fn rows(&mut self) -> Vec<Row<'_>> {
         for node in std::mem::take(&mut self.delegated) {
-            let NodeKind::Turn { agent, .. } = &node.kind else { continue };
+            let NodeKind::Turn { agent, .. } = &node.kind else {
+                continue;
+            };
             let latest = self
                 .parents
                 .range((agent.clone(), Millis::EPOCH)..=(agent.clone(), node.span.start))
                 .next_back();
-            self.nodes.entry(latest.map(|(_, parent)| *parent)).or_default().push(node);
+            self.nodes
+                .entry(latest.map(|(_, parent)| *parent))
+                .or_default()
+                .push(node);
         }
         // A fork can hold the end of a turn that began in its source.
-        let known: std::collections::HashSet<_> = self.nodes.values().flatten().map(|node| node.id).collect();
+        let known: std::collections::HashSet<_> =
+            self.nodes.values().flatten().map(|node| node.id).collect();
         let orphans: Vec<_> = self
             .nodes
             .extract_if(|parent, _| parent.is_some_and(|id| !known.contains(&id)))
             .flat_map(|(_, nodes)| nodes)
             .collect();
         self.nodes.entry(None).or_default().extend(orphans);
-        self.nodes.values_mut().for_each(|nodes| nodes.sort_by_key(|node| node.span.start));
+        self.nodes
+            .values_mut()
+            .for_each(|nodes| nodes.sort_by_key(|node| node.span.start));
 
         let children = |parent| self.nodes.get(&parent).into_iter().flatten();
         let mut rows = Vec::new();
         for root in children(None) {
             let (first, mut stack) = (rows.len(), vec![(root, 0)]);
             while let Some((node, depth)) = stack.pop().filter(|_| rows.len() < known.len()) {
-                rows.push(Row { node, depth, frame: root.span });
-                stack.extend(children(Some(node.id)).rev().map(|child| (child, depth + 1)));
+                rows.push(Row {
+                    node,
+                    depth,
+                    frame: root.span,
+                });
+                stack.extend(
+                    children(Some(node.id))
+                        .rev()
+                        .map(|child| (child, depth + 1)),
+                );
             }
-            let end = rows[first..].iter().map(|row| row.node.span.end).max().unwrap_or(root.span.end);
+            let end = rows[first..]
+                .iter()
+                .map(|row| row.node.span.end)
+                .max()
+                .unwrap_or(root.span.end);
             rows[first..].iter_mut().for_each(|row| row.frame.end = end);
         }
         rows

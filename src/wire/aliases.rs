@@ -33,7 +33,9 @@ impl Aliases {
                     path.display()
                 )
             };
-            toml::from_str::<Config>(&text).inspect_err(|_| WARNING.call_once(warn)).ok()
+            toml::from_str::<Config>(&text)
+                .inspect_err(|_| WARNING.call_once(warn))
+                .ok()
         });
         let entries = config.into_iter().flat_map(|config| config.models);
         Self(

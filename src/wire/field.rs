@@ -68,7 +68,9 @@ impl Scalar for Millis {
     }
 
     fn from_number(number: u64) -> Option<Self> {
-        (1..Self::MAX.get()).contains(&number).then(|| Self::new(number))
+        (1..Self::MAX.get())
+            .contains(&number)
+            .then(|| Self::new(number))
     }
 }
 
@@ -86,7 +88,9 @@ impl Scalar for String {
 
 impl<'de, T: Scalar> Deserialize<'de> for Maybe<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(AnyValue(PhantomData)).map(Self)
+        deserializer
+            .deserialize_any(AnyValue(PhantomData))
+            .map(Self)
     }
 }
 

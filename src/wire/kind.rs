@@ -124,9 +124,11 @@ impl Kind {
             | Self::CompactionBegin
             | Self::CompactionComplete
             | Self::CompactionCancel => true,
-            Self::ContentPart | Self::ToolsSnapshot | Self::ToolsSettled | Self::Undo | Self::Clear => {
-                depth == Depth::Content
-            }
+            Self::ContentPart
+            | Self::ToolsSnapshot
+            | Self::ToolsSettled
+            | Self::Undo
+            | Self::Clear => depth == Depth::Content,
             Self::Other => false,
             _ => depth >= Depth::Events,
         }
@@ -169,12 +171,17 @@ impl Kind {
 /// escaped, so text that quotes a record does not match.
 pub(super) fn next_record(line: &[u8]) -> Option<usize> {
     let is_record = |name: &[u8]| name == LOOP_EVENT || Kind::of_record(name) != Kind::Other;
-    OPENINGS.find_iter(line.get(1..)?).map(|at| at + 1).find(|&at| {
-        let value = line[at + OPENING.len()..].trim_ascii_start().strip_prefix(b":");
-        value
-            .and_then(|value| short_string(value.trim_ascii_start()))
-            .is_some_and(|(name, _)| is_record(name))
-    })
+    OPENINGS
+        .find_iter(line.get(1..)?)
+        .map(|at| at + 1)
+        .find(|&at| {
+            let value = line[at + OPENING.len()..]
+                .trim_ascii_start()
+                .strip_prefix(b":");
+            value
+                .and_then(|value| short_string(value.trim_ascii_start()))
+                .is_some_and(|(name, _)| is_record(name))
+        })
 }
 
 fn leading_type(bytes: &[u8]) -> Option<(&[u8], &[u8])> {

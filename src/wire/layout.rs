@@ -87,14 +87,35 @@ pub fn has_sessions(home: &Path) -> bool {
 pub fn list(home: &Path) -> Listing {
     let mut listing = Listing::default();
     let mut descend = |parents: Vec<PathBuf>| -> Vec<PathBuf> {
-        let found: Vec<_> = parents.par_iter().with_min_len(16).map(|parent| children(parent)).collect();
-        let mut failed = |cause| listing.errors.push(ListError { home: home.to_owned(), cause });
-        found.into_iter().filter_map(|children| children.map_err(&mut failed).ok()).flatten().collect()
+        let found: Vec<_> = parents
+            .par_iter()
+            .with_min_len(16)
+            .map(|parent| children(parent))
+            .collect();
+        let mut failed = |cause| {
+            listing.errors.push(ListError {
+                home: home.to_owned(),
+                cause,
+            })
+        };
+        found
+            .into_iter()
+            .filter_map(|children| children.map_err(&mut failed).ok())
+            .flatten()
+            .collect()
     };
     let workspaces = descend(vec![home.join(SESSIONS)]);
     let sessions = descend(workspaces);
-    let agents = descend(sessions.into_iter().map(|session| session.join(AGENTS)).collect());
-    listing.wires = agents.into_iter().map(|agent| WirePath(agent.join(WIRE))).collect();
+    let agents = descend(
+        sessions
+            .into_iter()
+            .map(|session| session.join(AGENTS))
+            .collect(),
+    );
+    listing.wires = agents
+        .into_iter()
+        .map(|agent| WirePath(agent.join(WIRE)))
+        .collect();
     listing
 }
 

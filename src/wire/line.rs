@@ -17,12 +17,18 @@ pub enum Condition {
 }
 
 pub fn parse_line(line: &[u8], depth: Depth, mut each: impl FnMut(Record)) -> Condition {
-    parse_line_with(line, depth, |kind, json| Record::parse(kind, json).map(&mut each).is_some())
+    parse_line_with(line, depth, |kind, json| {
+        Record::parse(kind, json).map(&mut each).is_some()
+    })
 }
 
 /// Offers `accept` each record that `depth` needs, as a part of `line`. It may be offered bytes
 /// that are no JSON, and must then do nothing and return false.
-pub fn parse_line_with(line: &[u8], depth: Depth, mut accept: impl FnMut(Kind, &[u8]) -> bool) -> Condition {
+pub fn parse_line_with(
+    line: &[u8],
+    depth: Depth,
+    mut accept: impl FnMut(Kind, &[u8]) -> bool,
+) -> Condition {
     let line = trim(line);
     if let Some(kind) = Kind::sniff(line) {
         let settled = if kind.is_needed_at(depth) {
@@ -37,12 +43,17 @@ pub fn parse_line_with(line: &[u8], depth: Depth, mut accept: impl FnMut(Kind, &
     parse_fully(line, depth, accept)
 }
 
-fn parse_fully(mut rest: &[u8], depth: Depth, mut accept: impl FnMut(Kind, &[u8]) -> bool) -> Condition {
+fn parse_fully(
+    mut rest: &[u8],
+    depth: Depth,
+    mut accept: impl FnMut(Kind, &[u8]) -> bool,
+) -> Condition {
     let mut failures = 0;
     let mut condition = Condition::Sound;
     while !rest.is_empty() && failures < MOST_RECOVERIES {
         // A comma or bracket after a value shows that it is nested in a torn record.
-        let whole = Kind::parse(rest).filter(|&(_, end)| !matches!(rest.get(end), Some(b',' | b'}' | b']')));
+        let whole = Kind::parse(rest)
+            .filter(|&(_, end)| !matches!(rest.get(end), Some(b',' | b'}' | b']')));
         if let Some((kind, end)) = whole {
             if kind.is_needed_at(depth) && !accept(kind, &rest[..end]) {
                 condition = Condition::Damaged;
@@ -53,7 +64,9 @@ fn parse_fully(mut rest: &[u8], depth: Depth, mut accept: impl FnMut(Kind, &[u8]
             condition = Condition::Damaged;
             // Whatever its layout, a record may follow the NULs that a crash leaves.
             let after_nuls = rest.iter().position(|&byte| byte != 0).filter(|&at| at > 0);
-            rest = after_nuls.or_else(|| next_record(rest)).map_or(&[], |at| &rest[at..]);
+            rest = after_nuls
+                .or_else(|| next_record(rest))
+                .map_or(&[], |at| &rest[at..]);
         }
     }
     condition
@@ -67,7 +80,9 @@ pub fn is_whole(line: &[u8]) -> bool {
 }
 
 fn trim(line: &[u8]) -> &[u8] {
-    line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line).trim_ascii()
+    line.strip_prefix(BYTE_ORDER_MARK)
+        .unwrap_or(line)
+        .trim_ascii()
 }
 
 #[cfg(test)]
@@ -117,23 +132,40 @@ mod tests {
     #[test]
     fn a_record_quoted_or_nested_in_another_is_not_one() {
         for line in [LINES[2], LINES[3], LINES[6]] {
-            assert_eq!(read(line.as_bytes(), Depth::Calls), (vec![], Condition::Sound), "{line}");
-            assert_eq!(read(&line.as_bytes()[..line.len() - 1], Depth::Calls).0, [], "{line}");
+            assert_eq!(
+                read(line.as_bytes(), Depth::Calls),
+                (vec![], Condition::Sound),
+                "{line}"
+            );
+            assert_eq!(
+                read(&line.as_bytes()[..line.len() - 1], Depth::Calls).0,
+                [],
+                "{line}"
+            );
         }
     }
 
     #[test]
     fn nuls_cost_only_themselves() {
         for line in [format!("\0\0\0{USAGE}"), format!("{USAGE}\0\0\0ent\":1}}")] {
-            assert_eq!(read(line.as_bytes(), Depth::Calls), (usage_alone(), Condition::Damaged));
+            assert_eq!(
+                read(line.as_bytes(), Depth::Calls),
+                (usage_alone(), Condition::Damaged)
+            );
         }
     }
 
     #[test]
     fn absurd_nesting_is_only_a_bad_line() {
         for opening in ["[", r#"{"type":"usage.record","usage":"#, r#"[{"text":"#] {
-            let line = format!(r#"{{"type":"turn.prompt","input":{}"#, opening.repeat(50_000));
-            assert_eq!(read(line.as_bytes(), Depth::Events), (vec![], Condition::Damaged));
+            let line = format!(
+                r#"{{"type":"turn.prompt","input":{}"#,
+                opening.repeat(50_000)
+            );
+            assert_eq!(
+                read(line.as_bytes(), Depth::Events),
+                (vec![], Condition::Damaged)
+            );
         }
     }
 

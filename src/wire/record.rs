@@ -51,14 +51,18 @@ impl Record {
     /// `None` for bytes that are no such record. The error is dropped, as it may quote content.
     pub fn parse(kind: Kind, json: &[u8]) -> Option<Self> {
         // Checking the whole line at once is much quicker than converting it, or than checking each key.
-        let text =
-            simdutf8::basic::from_utf8(json).map_or_else(|_| String::from_utf8_lossy(json), Into::into);
+        let text = simdutf8::basic::from_utf8(json)
+            .map_or_else(|_| String::from_utf8_lossy(json), Into::into);
         let json = &*text;
         // Reads the line as `$type`, and makes the body from it.
         macro_rules! read {
             ($type:ty, $body:expr) => {{
                 let record: $type = serde_json::from_str(json).ok()?;
-                Self { kind, time: record.time.0, body: $body(record) }
+                Self {
+                    kind,
+                    time: record.time.0,
+                    body: $body(record),
+                }
             }};
         }
         let ended = |outcome| move |record| Body::SubagentEnded(record, Name::fixed(outcome));
@@ -68,7 +72,9 @@ impl Record {
             Kind::Profile => read!(Profile, Body::Profile),
             Kind::Request => read!(Request, Body::Request),
             Kind::Usage => read!(Usage, Body::Usage),
-            Kind::StepBegin => read!(Loop<StepBegin>, |r: Loop<StepBegin>| Body::StepBegin(r.event.uuid.0)),
+            Kind::StepBegin => read!(Loop<StepBegin>, |r: Loop<StepBegin>| Body::StepBegin(
+                r.event.uuid.0
+            )),
             Kind::StepEnd => read!(Loop<_>, |r: Loop<_>| Body::StepEnd(r.event)),
             Kind::Retrying => read!(Retrying, Body::Retrying),
             Kind::TurnPrompt => read!(TurnPrompt, Body::TurnPrompt),
@@ -107,8 +113,17 @@ impl Record {
         let Loop { time, event } = serde_json::from_str::<Loop<RawToolCall<'_>>>(json).ok()?;
         let name = event.name.0.unwrap_or(Name::unknown());
         let input = ToolInput::measure(&name, event.args.map_or("", RawValue::get));
-        let call = ToolCall { uuid: event.uuid.0, id: event.tool_call_id.0, name, input };
-        Some(Self { kind: Kind::ToolCall, time: time.0, body: Body::ToolCall(call) })
+        let call = ToolCall {
+            uuid: event.uuid.0,
+            id: event.tool_call_id.0,
+            name,
+            input,
+        };
+        Some(Self {
+            kind: Kind::ToolCall,
+            time: time.0,
+            body: Body::ToolCall(call),
+        })
     }
 }
 
@@ -339,10 +354,19 @@ records! {
 impl Counts {
     /// `None` if no count has a name that we know.
     pub fn tokens(&self) -> Option<Tokens> {
-        let counts =
-            [self.input_other.0, self.output.0, self.input_cache_read.0, self.input_cache_creation.0];
+        let counts = [
+            self.input_other.0,
+            self.output.0,
+            self.input_cache_read.0,
+            self.input_cache_creation.0,
+        ];
         let [input, output, cache_read, cache_creation] = counts.map(Option::unwrap_or_default);
-        counts.iter().any(Option::is_some).then_some(Tokens { input, output, cache_read, cache_creation })
+        counts.iter().any(Option::is_some).then_some(Tokens {
+            input,
+            output,
+            cache_read,
+            cache_creation,
+        })
     }
 }
 

@@ -51,8 +51,14 @@ impl WorkDirIndex {
             work_dir: PathBuf,
         }
         let text = text::read(&home.join("session_index.jsonl")).unwrap_or_default();
-        let entries = text.lines().filter_map(|line| serde_json::from_str::<Entry>(line).ok());
-        Self(entries.map(|entry| (entry.session_id, entry.work_dir)).collect())
+        let entries = text
+            .lines()
+            .filter_map(|line| serde_json::from_str::<Entry>(line).ok());
+        Self(
+            entries
+                .map(|entry| (entry.session_id, entry.work_dir))
+                .collect(),
+        )
     }
 
     pub fn get(&self, session: &str) -> Option<&Path> {

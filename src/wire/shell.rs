@@ -6,23 +6,32 @@ use memchr::memmem;
 use crate::event::Work;
 
 /// Words that may stand before a command.
-const PREFIXES: [&str; 12] =
-    ["if", "then", "elif", "else", "do", "{", "!", "env", "time", "timeout", "command", "sudo"];
+const PREFIXES: [&str; 12] = [
+    "if", "then", "elif", "else", "do", "{", "!", "env", "time", "timeout", "command", "sudo",
+];
 
 pub fn work(script: &[u8]) -> Work {
     let mut work = Work::default();
     if memmem::find(script, b"commit").is_none() && memmem::find(script, b"create").is_none() {
         return work;
     }
-    let script = String::from_utf8_lossy(script).replace("\\\n", " ").replace("<<", " <<");
+    let script = String::from_utf8_lossy(script)
+        .replace("\\\n", " ")
+        .replace("<<", " <<");
     for command in commands(&script) {
-        let is_prefix =
-            |word: &&str| PREFIXES.contains(word) || word.contains('=') || word.starts_with(char::is_numeric);
+        let is_prefix = |word: &&str| {
+            PREFIXES.contains(word) || word.contains('=') || word.starts_with(char::is_numeric)
+        };
         let mut words = command.into_iter().skip_while(is_prefix);
         let program = words.next().and_then(|path| path.rsplit('/').next());
         match (program, &words.collect::<Vec<_>>()[..]) {
-            (_, arguments) if arguments.iter().any(|word| matches!(*word, "--dry-run" | "--help")) => {}
-            (Some("git"), arguments) if git_subcommand(arguments) == Some("commit") => work.commits = 1,
+            (_, arguments)
+                if arguments
+                    .iter()
+                    .any(|word| matches!(*word, "--dry-run" | "--help")) => {}
+            (Some("git"), arguments) if git_subcommand(arguments) == Some("commit") => {
+                work.commits = 1
+            }
             (Some("gh"), ["pr", "create", ..]) | (Some("glab"), ["mr", "create", ..]) => {
                 work.pull_requests = 1
             }
@@ -62,7 +71,9 @@ fn commands(mut rest: &str) -> Vec<Vec<&str>> {
                         .sum()..];
                 }
             }
-            _ if token.starts_with("<<") && !token.starts_with("<<<") || document_end == Some("") => {
+            _ if token.starts_with("<<") && !token.starts_with("<<<")
+                || document_end == Some("") =>
+            {
                 document_end = Some(token.trim_matches(['<', '-', '\'', '"']));
             }
             _ => words.push(token),
@@ -98,18 +109,42 @@ mod tests {
     #[test]
     fn only_commands_count_not_their_mentions() {
         for (script, commits, pull_requests) in [
-            ("git add -A&&git commit -m 'x; git commit' && gh pr create --fill", 1, 1),
-            ("A=b git -C repo -c user.name=x commit -m \"$(cat <<'E'\nx\nE\n)\"", 1, 0),
+            (
+                "git add -A&&git commit -m 'x; git commit' && gh pr create --fill",
+                1,
+                1,
+            ),
+            (
+                "A=b git -C repo -c user.name=x commit -m \"$(cat <<'E'\nx\nE\n)\"",
+                1,
+                0,
+            ),
             ("cat > notes << 'END'\nit's\nEND\ngit commit -F notes", 1, 0),
-            ("# don't forget\ngit add -A && \\\n git commit -m x && \\\ngh pr create", 1, 1),
-            ("if timeout 60 /usr/bin/git commit -m x || git commit -n; then :; fi", 1, 0),
+            (
+                "# don't forget\ngit add -A && \\\n git commit -m x && \\\ngh pr create",
+                1,
+                1,
+            ),
+            (
+                "if timeout 60 /usr/bin/git commit -m x || git commit -n; then :; fi",
+                1,
+                0,
+            ),
             ("cat<<EOF\ngit commit\nEOF", 0, 0),
-            ("echo git commit; git log --grep commit; git commit --dry-run # git commit", 0, 0),
+            (
+                "echo git commit; git log --grep commit; git commit --dry-run # git commit",
+                0,
+                0,
+            ),
             ("git commit-tree x; gh pr view create", 0, 0),
         ] {
             assert_eq!(
                 work(script.as_bytes()),
-                Work { commits, pull_requests, ..Work::default() },
+                Work {
+                    commits,
+                    pull_requests,
+                    ..Work::default()
+                },
                 "{script}"
             );
         }

@@ -31,10 +31,17 @@ struct Arguments {
 impl ToolInput {
     pub fn measure(tool: &str, json: &str) -> Self {
         let arguments = || serde_json::from_str::<Arguments>(json).unwrap_or_default();
-        let edit = |path: &[u8], old: &[u8], new: &[u8]| (changed_lines(old, new), Some(language::of(path)));
+        let edit = |path: &[u8], old: &[u8], new: &[u8]| {
+            (changed_lines(old, new), Some(language::of(path)))
+        };
         let (work, language) = match tool {
             "Edit" => {
-                let Arguments { path, old_string, new_string, .. } = arguments();
+                let Arguments {
+                    path,
+                    old_string,
+                    new_string,
+                    ..
+                } = arguments();
                 edit(&path.0, &old_string.0, &new_string.0)
             }
             "Write" => {
@@ -43,12 +50,19 @@ impl ToolInput {
             }
             "Bash" => match arguments() {
                 // A background command's result says only that it started.
-                Arguments { run_in_background: Maybe(Some(true)), .. } => (Work::default(), None),
+                Arguments {
+                    run_in_background: Maybe(Some(true)),
+                    ..
+                } => (Work::default(), None),
                 Arguments { command, .. } => (shell::work(&command.0), None),
             },
             _ => (Work::default(), None),
         };
-        Self { bytes: compact_length(json.as_bytes()), work, language }
+        Self {
+            bytes: compact_length(json.as_bytes()),
+            work,
+            language,
+        }
     }
 }
 
@@ -58,7 +72,10 @@ fn changed_lines(old: &[u8], new: &[u8]) -> Work {
         imara_diff::sources::byte_lines(text).map(|line| line.strip_suffix(b"\n").unwrap_or(line))
     }
     if old.is_empty() {
-        return Work { lines_added: lines(new).count() as u64, ..Work::default() };
+        return Work {
+            lines_added: lines(new).count() as u64,
+            ..Work::default()
+        };
     }
     let mut input = InternedInput::default();
     input.update_before(lines(old));
@@ -77,7 +94,11 @@ fn compact_length(json: &[u8]) -> u64 {
     while at < json.len() {
         let next = memchr::memchr2(b'"', b'\\', &json[at..]).map_or(json.len(), |found| at + found);
         let run = &json[at..next];
-        length += if in_string { run.len() } else { run.iter().filter(|b| !b.is_ascii_whitespace()).count() };
+        length += if in_string {
+            run.len()
+        } else {
+            run.iter().filter(|b| !b.is_ascii_whitespace()).count()
+        };
         let (written, compact) = match &json[next..] {
             [] => break,
             [b'"', ..] => {
@@ -95,7 +116,10 @@ fn compact_length(json: &[u8]) -> u64 {
 }
 
 fn escaped_length(hex: &[u8]) -> usize {
-    match hex.get(..4).and_then(|hex| u32::from_str_radix(str::from_utf8(hex).ok()?, 16).ok()) {
+    match hex
+        .get(..4)
+        .and_then(|hex| u32::from_str_radix(str::from_utf8(hex).ok()?, 16).ok())
+    {
         None | Some(..0x20) => 6,
         // Half of a surrogate pair is half of four bytes.
         Some(code) => char::from_u32(code).map_or(2, char::len_utf8),
@@ -110,8 +134,16 @@ mod tests {
     fn an_edit_counts_only_the_lines_that_changed() {
         let edit = r#"{"path":"a.py","old_string":"a\nb\nc","new_string":"a\nB\nc\nd"}"#;
         let ToolInput { work, language, .. } = ToolInput::measure("Edit", edit);
-        assert_eq!((work.lines_added, work.lines_removed, language), (2, 1, Some(Name::fixed("Python"))));
-        assert_eq!(ToolInput::measure("Write", r#"{"content":"a\n\ud800\n"}"#).work.lines_added, 2);
+        assert_eq!(
+            (work.lines_added, work.lines_removed, language),
+            (2, 1, Some(Name::fixed("Python")))
+        );
+        assert_eq!(
+            ToolInput::measure("Write", r#"{"content":"a\n\ud800\n"}"#)
+                .work
+                .lines_added,
+            2
+        );
     }
 
     #[test]

@@ -47,12 +47,16 @@ impl ToolOutput {
         if text.starts_with(b"Tool \"") {
             self.refusal = refusal(&head());
         } else if text.starts_with(b"Replaced ") {
-            self.replacements = head().split(' ').nth(1).and_then(|count| count.parse().ok());
+            self.replacements = head()
+                .split(' ')
+                .nth(1)
+                .and_then(|count| count.parse().ok());
         } else if text.starts_with(b"agent_id: ") || text.starts_with(b"task_id: ") {
             self.subagents.extend(single_agent(&head()));
         } else if text.starts_with(b"<agent_swarm") {
             self.subagents.extend(
-                memmem::find_iter(text, b"\n<subagent ").filter_map(|at| swarm_member(&text[at + 1..])),
+                memmem::find_iter(text, b"\n<subagent ")
+                    .filter_map(|at| swarm_member(&text[at + 1..])),
             );
         }
     }
@@ -69,9 +73,16 @@ fn refusal(head: &str) -> Option<Refusal> {
 
 fn single_agent(head: &str) -> Option<SubagentReport> {
     // The subagent's own words follow the first blank line.
-    let value =
-        |key| head.lines().take_while(|line| !line.is_empty()).find_map(|line| line.strip_prefix(key));
-    report(value("agent_id: ")?, value("actual_subagent_type: "), value("status: "))
+    let value = |key| {
+        head.lines()
+            .take_while(|line| !line.is_empty())
+            .find_map(|line| line.strip_prefix(key))
+    };
+    report(
+        value("agent_id: ")?,
+        value("actual_subagent_type: "),
+        value("status: "),
+    )
 }
 
 fn swarm_member(text: &[u8]) -> Option<SubagentReport> {
@@ -83,6 +94,11 @@ fn swarm_member(text: &[u8]) -> Option<SubagentReport> {
 /// This text lies beside content, so only an id of Kimi Code's form and a known status are taken.
 fn report(agent: &str, kind: Option<&str>, status: Option<&str>) -> Option<SubagentReport> {
     agent.strip_prefix("agent-")?.parse::<u32>().ok()?;
-    let status = status.filter(|status| ["running", "completed", "failed", "aborted"].contains(status));
-    Some(SubagentReport { agent: Name::new(agent), kind: kind.map(Name::new), status: status.map(Name::new) })
+    let status =
+        status.filter(|status| ["running", "completed", "failed", "aborted"].contains(status));
+    Some(SubagentReport {
+        agent: Name::new(agent),
+        kind: kind.map(Name::new),
+        status: status.map(Name::new),
+    })
 }

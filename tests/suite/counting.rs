@@ -20,8 +20,11 @@ const KEYS: [&str; 9] = [
 ];
 
 fn expected(case: &str) -> Vec<Value> {
-    let text = fs::read_to_string(repository(&format!("fixtures/cases/{case}/expected.jsonl"))).unwrap();
-    text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    let text =
+        fs::read_to_string(repository(&format!("fixtures/cases/{case}/expected.jsonl"))).unwrap();
+    text.lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect()
 }
 
 #[test]
@@ -29,20 +32,34 @@ fn every_fixture_gives_its_expected_calls_once() {
     for case in cases() {
         let (user, want) = (User::with_case(&case), expected(&case));
         let sent = user.export(&["--final"]);
-        let rows: Value = want.iter().map(|call| KEYS.map(|key| call[key].clone()).to_vec()).collect();
+        let rows: Value = want
+            .iter()
+            .map(|call| KEYS.map(|key| call[key].clone()).to_vec())
+            .collect();
         assert_eq!(sent.table("api_request", &KEYS), rows, "{case}");
         assert!(
-            sent.calls().iter().zip(&want).all(|(log, call)| call["time"] == log.time / 1_000_000),
+            sent.calls()
+                .iter()
+                .zip(&want)
+                .all(|(log, call)| call["time"] == log.time / 1_000_000),
             "{case}"
         );
-        sent.assert_has(&want.iter().map(|call| call["output_tokens"].as_u64().unwrap()).collect::<Vec<_>>());
+        sent.assert_has(
+            &want
+                .iter()
+                .map(|call| call["output_tokens"].as_u64().unwrap())
+                .collect::<Vec<_>>(),
+        );
         assert_eq!(user.export(&["--final"]).logs, [], "{case}");
     }
 }
 
 #[test]
 fn an_upgrade_repair_kill_or_deletion_between_exports_repeats_nothing() {
-    for case in cases().iter().filter(|case| repository(&format!("fixtures/cases/{case}/before")).exists()) {
+    for case in cases()
+        .iter()
+        .filter(|case| repository(&format!("fixtures/cases/{case}/before")).exists())
+    {
         let user = User::new().having(&format!("fixtures/cases/{case}/before"));
         user.run(&["export"]).ok();
         let user = user.having(&format!("fixtures/cases/{case}/home"));
@@ -51,7 +68,9 @@ fn an_upgrade_repair_kill_or_deletion_between_exports_repeats_nothing() {
         outputs.dedup();
         assert_eq!(outputs.len(), sent.calls().len(), "{case}");
         assert!(
-            expected(case).iter().all(|call| outputs.contains(&call["output_tokens"].as_u64().unwrap())),
+            expected(case)
+                .iter()
+                .all(|call| outputs.contains(&call["output_tokens"].as_u64().unwrap())),
             "{case}"
         );
     }
@@ -59,7 +78,11 @@ fn an_upgrade_repair_kill_or_deletion_between_exports_repeats_nothing() {
 
 #[test]
 fn the_model_source_says_which_rule_answered() {
-    let sources = |case| User::with_case(case).printed(&[]).table("api_request", &["model_source"]);
+    let sources = |case| {
+        User::with_case(case)
+            .printed(&[])
+            .table("api_request", &["model_source"])
+    };
     assert_eq!(sources("a-plain-env"), json!([["none"]]));
     assert_eq!(sources("a-requests"), json!([["wire"]]));
     assert_eq!(sources("c-killed-in-tool"), json!([["none"], ["wire"]]));
@@ -76,7 +99,10 @@ fn a_call_is_held_until_its_step_names_the_model() {
         json!({"type": "usage.record", "model": "alias", "usage": {"output": 8}, "usageScope": "session"}),
     );
     user.run(&["export"]).ok().says("2 call(s) held");
-    assert_eq!((user.sink.take().calls().len(), &user.status()["held_calls"]), (0, &json!(2)));
+    assert_eq!(
+        (user.sink.take().calls().len(), &user.status()["held_calls"]),
+        (0, &json!(2))
+    );
     wire.end(7);
     let sent = user.export(&[]);
     sent.assert_has(&[7, 8]);
@@ -86,9 +112,13 @@ fn a_call_is_held_until_its_step_names_the_model() {
 #[test]
 fn the_wait_is_ten_minutes_for_timings_and_forty_five_for_a_model() {
     let user = User::new();
-    for (output, minutes, has_request) in [(1, 9, true), (2, 11, true), (3, 44, false), (4, 46, false)] {
-        let wire =
-            Writer { age: Duration::from_mins(minutes), ..Writer::new(&user.home(), &format!("s{output}")) };
+    for (output, minutes, has_request) in
+        [(1, 9, true), (2, 11, true), (3, 44, false), (4, 46, false)]
+    {
+        let wire = Writer {
+            age: Duration::from_mins(minutes),
+            ..Writer::new(&user.home(), &format!("s{output}"))
+        };
         if has_request {
             wire.record(json!({"type": "llm.request", "kind": "loop", "model": "k3", "modelAlias": "alias"}));
         }
@@ -102,9 +132,14 @@ fn the_wait_is_ten_minutes_for_timings_and_forty_five_for_a_model() {
 fn a_stale_request_serves_no_later_call() {
     let user = User::new();
     let wire = Writer::new(&user.home(), "s");
-    wire.record(json!({"type": "llm.request", "kind": "loop", "model": "old", "modelAlias": "alias"}));
+    wire.record(
+        json!({"type": "llm.request", "kind": "loop", "model": "old", "modelAlias": "alias"}),
+    );
     wire.begin(1);
-    assert_eq!(user.printed(&[]).table("api_request", &["model_source"]), json!([["earlier"]]));
+    assert_eq!(
+        user.printed(&[]).table("api_request", &["model_source"]),
+        json!([["earlier"]])
+    );
 }
 
 #[test]
@@ -133,7 +168,8 @@ fn a_fork_cannot_take_or_spoil_a_call_that_its_source_holds() {
     assert_eq!(user.export(&[]).calls().len(), 0);
     source.end(1);
     assert_eq!(
-        user.export(&[]).table("api_request", &["session.id", "model"]),
+        user.export(&[])
+            .table("api_request", &["session.id", "model"]),
         json!([["source", "kimi-k2.5"]])
     );
 }
@@ -142,9 +178,16 @@ fn a_fork_cannot_take_or_spoil_a_call_that_its_source_holds() {
 fn cost_is_from_the_exact_model_or_absent() {
     let user = User::new();
     user.configure("[prices.\"my-k2.5\"]\ninput = 1\noutput = 2\ncache_read = 0.5");
-    for (at, model) in ["k3", "my-k2.5", "kimi-k2.5-lookalike"].into_iter().enumerate() {
-        Writer { model, age: Duration::from_secs(9 - at as u64), ..Writer::new(&user.home(), model) }
-            .call(100);
+    for (at, model) in ["k3", "my-k2.5", "kimi-k2.5-lookalike"]
+        .into_iter()
+        .enumerate()
+    {
+        Writer {
+            model,
+            age: Duration::from_secs(9 - at as u64),
+            ..Writer::new(&user.home(), model)
+        }
+        .call(100);
     }
     let sent = user.export(&[]);
     let want = json!([
@@ -152,7 +195,13 @@ fn cost_is_from_the_exact_model_or_absent() {
         ["my-k2.5", 0.0022, "override"],
         ["kimi-k2.5-lookalike", null, "none"]
     ]);
-    assert_eq!(sent.table("api_request", &["canonical_model", "cost_usd", "cost_source"]), want);
+    assert_eq!(
+        sent.table(
+            "api_request",
+            &["canonical_model", "cost_usd", "cost_source"]
+        ),
+        want
+    );
     assert_eq!(sent.series("cost.usage", &[]).len(), 2);
     assert_eq!(sent.total("cost.usage", &[("model", "k3")]), 0.0051);
 }
@@ -161,7 +210,12 @@ fn cost_is_from_the_exact_model_or_absent() {
 fn steps_whose_usage_we_cannot_read_are_reported_loudly() {
     let user = User::with_case("c-tools");
     let wire = &user.files("wire.jsonl")[0];
-    write(wire, fs::read_to_string(wire).unwrap().replace("usage.record", "usage.v2"));
+    write(
+        wire,
+        fs::read_to_string(wire)
+            .unwrap()
+            .replace("usage.record", "usage.v2"),
+    );
     user.run(&["export"]).ok().says("format has changed");
     user.run(&["doctor"]).exits(1).says("format has changed");
     assert_eq!(user.status()["unread_steps"], 9);

@@ -26,7 +26,11 @@ fn sigkill_at_random_moments() {
     for _ in 0..25 {
         let _killed_when_dropped = user.spawn(&["run"]);
         for _ in 0..random.usize(..20) {
-            user.sink.set(if random.u8(..4) == 0 { Mood::Status(503) } else { Mood::Accepting });
+            user.sink.set(if random.u8(..4) == 0 {
+                Mood::Status(503)
+            } else {
+                Mood::Accepting
+            });
             outputs.push(outputs.len() as u64 + 1);
             wires[random.usize(..2)].call(outputs.len() as u64);
             std::thread::sleep(Duration::from_millis(random.u64(..12)));
@@ -60,10 +64,14 @@ fn a_token_rotated_while_running() {
         user.sink.log().demands = Some(format!("Bearer {token}"));
         wire.call(output);
         eventually("the complaint", || {
-            bridge.output().contains(["cannot read the token", "check the token"][output as usize - 1])
+            bridge
+                .output()
+                .contains(["cannot read the token", "check the token"][output as usize - 1])
         });
         write(&user.path("token"), format!("{token}\n"));
-        eventually("the call", || user.sink.received().calls().len() == output as usize);
+        eventually("the call", || {
+            user.sink.received().calls().len() == output as usize
+        });
     }
     assert_eq!(user.sink.take().distinct_outputs(), [1, 2]);
 }
@@ -73,8 +81,14 @@ fn a_full_disk() {
     let (user, wire) = after_one_export();
     (2..=3000).for_each(|output| wire.call(output));
     // Past this limit on a file's size, writes fail as they do on a full disk.
-    let limited = ["-c", "trap '' XFSZ; ulimit -f 256; exec \"$0\" export", BINARY];
-    User::finish(user.command("/bin/sh").args(limited)).exits(1).says("the disk may be full");
+    let limited = [
+        "-c",
+        "trap '' XFSZ; ulimit -f 256; exec \"$0\" export",
+        BINARY,
+    ];
+    User::finish(user.command("/bin/sh").args(limited))
+        .exits(1)
+        .says("the disk may be full");
     user.export(&[]).assert_has(&(1..=3000).collect::<Vec<_>>());
 }
 
@@ -82,17 +96,26 @@ fn a_full_disk() {
 fn a_read_only_state() {
     let (user, wire) = after_one_export();
     wire.call(2);
-    let mode = |mode| fs::set_permissions(user.journal(), fs::Permissions::from_mode(mode)).unwrap();
+    let mode =
+        |mode| fs::set_permissions(user.journal(), fs::Permissions::from_mode(mode)).unwrap();
     mode(0o400);
     // Permissions do not bind root, so then another user runs a copy that it can reach.
     let is_root = user.dir.path().metadata().unwrap().uid() == 0;
     fs::set_permissions(user.dir.path(), fs::Permissions::from_mode(0o755)).unwrap();
-    assert!(user.command("/bin/cp").args([BINARY, "copy"]).status().unwrap().success());
+    assert!(
+        user.command("/bin/cp")
+            .args([BINARY, "copy"])
+            .status()
+            .unwrap()
+            .success()
+    );
     let mut export = user.command(user.path("copy").to_str().unwrap());
     if is_root {
         export.uid(65534);
     }
-    User::finish(export.arg("export")).exits(1).says("fix its permissions");
+    User::finish(export.arg("export"))
+        .exits(1)
+        .says("fix its permissions");
     mode(0o600);
     user.export(&[]).assert_has(&[1, 2]);
 }
@@ -103,10 +126,18 @@ fn a_corrupt_state_is_never_replaced() {
     let whole = fs::read(user.journal()).unwrap();
     user.sink.take();
     let mangled = [&whole[..4096], &vec![0xaa; whole.len() - 4096]].concat();
-    for damaged in [Vec::new(), b"not a database".repeat(99), whole[..whole.len() / 2].to_vec(), mangled] {
+    for damaged in [
+        Vec::new(),
+        b"not a database".repeat(99),
+        whole[..whole.len() / 2].to_vec(),
+        mangled,
+    ] {
         write(&user.journal(), &damaged);
         for command in ["export", "status", "doctor"] {
-            user.run(&[command]).exits(1).says("is corrupt").says("move the folder away");
+            user.run(&[command])
+                .exits(1)
+                .says("is corrupt")
+                .says("move the folder away");
         }
         assert!(fs::read(user.journal()).unwrap() == damaged && user.sink.take().logs.is_empty());
     }
@@ -117,8 +148,13 @@ fn a_corrupt_state_is_never_replaced() {
 #[test]
 fn a_state_from_a_newer_release() {
     let (user, _) = after_one_export();
-    rusqlite::Connection::open(user.journal()).unwrap().pragma_update(None, "user_version", 99).unwrap();
-    user.run(&["export"]).exits(1).says("newer release (format 99); upgrade");
+    rusqlite::Connection::open(user.journal())
+        .unwrap()
+        .pragma_update(None, "user_version", 99)
+        .unwrap();
+    user.run(&["export"])
+        .exits(1)
+        .says("newer release (format 99); upgrade");
 }
 
 #[test]
@@ -126,14 +162,22 @@ fn a_state_copied_to_another_machine_starts_series_of_its_own_and_repeats_no_rec
     let (user, wire) = after_one_export();
     let before = user.sink.take();
     let mut journal = kimi_otel::journal::Journal::own(user.journal().parent().unwrap()).unwrap();
-    journal.installation(kimi_otel::event::Print::of("another machine")).unwrap();
+    journal
+        .installation(kimi_otel::event::Print::of("another machine"))
+        .unwrap();
     drop(journal);
     wire.call(2);
     let after = user.export(&[]);
     assert_eq!(after.distinct_outputs(), [2]);
     let points = &after.series("token.usage", &[("type", "output")])[0];
-    assert_eq!(points.iter().map(|point| point.value).collect::<Vec<_>>(), [1.0, 3.0]);
-    assert_ne!(points[0].resource["service.instance.id"], before.points[0].resource["service.instance.id"]);
+    assert_eq!(
+        points.iter().map(|point| point.value).collect::<Vec<_>>(),
+        [1.0, 3.0]
+    );
+    assert_ne!(
+        points[0].resource["service.instance.id"],
+        before.points[0].resource["service.instance.id"]
+    );
 }
 
 #[test]

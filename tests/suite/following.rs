@@ -43,7 +43,11 @@ fn writes_that_give_no_event_are_found_by_polling() {
     fs::hard_link(&watched.wire, user.path("elsewhere")).unwrap();
     let bridge = user.spawn(&["run"]);
     eventually("the start", || bridge.output().contains("following"));
-    Writer { wire: user.path("elsewhere"), ..watched }.call(1);
+    Writer {
+        wire: user.path("elsewhere"),
+        ..watched
+    }
+    .call(1);
     await_calls(&user, 1);
     assert_eq!(user.sink.take().distinct_outputs(), [1]);
 }
@@ -54,12 +58,18 @@ fn health_goes_out_at_each_interval() {
     let wire = Writer::new(&user.home(), "s");
     wire.append("not json\n");
     wire.call(1);
-    user.sink.set(Mood::Only(&[kimi_otel::signal::Signal::Metrics]));
+    user.sink
+        .set(Mood::Only(&[kimi_otel::signal::Signal::Metrics]));
     let _bridge = user.spawn(&["run"]);
-    eventually("the counters", || user.sink.received().total("api_request.count", &[]) == 1.0);
+    eventually("the counters", || {
+        user.sink.received().total("api_request.count", &[]) == 1.0
+    });
     let sent = user.sink.take();
     assert_eq!(
-        (sent.total("kimi_otel.queued", &[("signal", "logs")]), sent.total("kimi_otel.skipped_lines", &[])),
+        (
+            sent.total("kimi_otel.queued", &[("signal", "logs")]),
+            sent.total("kimi_otel.skipped_lines", &[])
+        ),
         (1.0, 1.0)
     );
 }

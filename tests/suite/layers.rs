@@ -8,13 +8,17 @@ use crate::support::*;
 fn nothing_that_exports_can_reach_a_transcript() {
     let source = repository("src");
     let names_them = |text: String| {
-        let code = text.lines().filter(|line| !line.trim_start().starts_with("//"));
+        let code = text
+            .lines()
+            .filter(|line| !line.trim_start().starts_with("//"));
         code.flat_map(|line| {
             line.split(|c: char| !c.is_alphanumeric() && c != ':' && c != '_')
                 .map(str::to_owned)
                 .collect::<Vec<_>>()
         })
-        .any(|path| path.split("::").any(|part| part == "transcript") || path.contains("crate::view"))
+        .any(|path| {
+            path.split("::").any(|part| part == "transcript") || path.contains("crate::view")
+        })
     };
     let users: Vec<_> = files_under(&source)
         .into_iter()
@@ -22,5 +26,10 @@ fn nothing_that_exports_can_reach_a_transcript() {
         .collect();
     let allowed = ["transcript", "view", "cli/show.rs", "lib.rs"].map(|path| source.join(path));
     assert!(users.contains(&source.join("cli/show.rs")));
-    assert!(users.iter().all(|file| allowed.iter().any(|path| file.starts_with(path))), "{users:?}");
+    assert!(
+        users
+            .iter()
+            .all(|file| allowed.iter().any(|path| file.starts_with(path))),
+        "{users:?}"
+    );
 }

@@ -5,8 +5,12 @@ use std::fs;
 use crate::support::*;
 
 fn assert_clean(user: &User, runs: &[Run]) {
-    let stored = files_under(&user.path(".local")).into_iter().map(|file| fs::read(file).unwrap());
-    let printed = runs.iter().map(|run| format!("{}{}", run.out, run.err).into_bytes());
+    let stored = files_under(&user.path(".local"))
+        .into_iter()
+        .map(|file| fs::read(file).unwrap());
+    let printed = runs
+        .iter()
+        .map(|run| format!("{}{}", run.out, run.err).into_bytes());
     for bytes in stored.chain(printed).chain(user.sink.log().bodies.clone()) {
         for secret in [CANARY, TOKEN] {
             assert!(
@@ -20,30 +24,57 @@ fn assert_clean(user: &User, runs: &[Run]) {
 
 #[test]
 fn no_fixture_leaks_whole_or_with_every_line_spoiled() {
-    let user = User::new().with("KIMI_OTEL_TOKEN", TOKEN).with("KIMI_OTEL_LOG", "trace");
+    let user = User::new()
+        .with("KIMI_OTEL_TOKEN", TOKEN)
+        .with("KIMI_OTEL_LOG", "trace");
     let mut homes = vec![format!("--home={}", repository("fixtures/demo").display())];
     for case in cases() {
-        let (whole, spoiled) = (repository(&format!("fixtures/cases/{case}/home")), user.path(&case));
+        let (whole, spoiled) = (
+            repository(&format!("fixtures/cases/{case}/home")),
+            user.path(&case),
+        );
         for file in files_under(&whole) {
             let text = fs::read_to_string(&file)
                 .unwrap()
                 .replace(r#""time":1"#, &format!(r#""event":"{CANARY}","time":2"#));
-            let torn: Vec<_> =
-                text.lines().map(|line| &line[..line.floor_char_boundary(line.len() * 9 / 10)]).collect();
-            write(&spoiled.join(file.strip_prefix(&whole).unwrap()), text.clone() + &torn.join("\n"));
+            let torn: Vec<_> = text
+                .lines()
+                .map(|line| &line[..line.floor_char_boundary(line.len() * 9 / 10)])
+                .collect();
+            write(
+                &spoiled.join(file.strip_prefix(&whole).unwrap()),
+                text.clone() + &torn.join("\n"),
+            );
         }
         homes.extend([whole, spoiled].map(|home| format!("--home={}", home.display())));
     }
     let run = |arguments: &[&str]| {
-        user.run(&arguments.iter().copied().chain(homes.iter().map(String::as_str)).collect::<Vec<_>>())
+        user.run(
+            &arguments
+                .iter()
+                .copied()
+                .chain(homes.iter().map(String::as_str))
+                .collect::<Vec<_>>(),
+        )
     };
-    let export = run(&["export", "--final", "--project-labels", ALL_SIGNALS[0], ALL_SIGNALS[1]])
-        .ok()
-        .says("damaged line");
+    let export = run(&[
+        "export",
+        "--final",
+        "--project-labels",
+        ALL_SIGNALS[0],
+        ALL_SIGNALS[1],
+    ])
+    .ok()
+    .says("damaged line");
     assert!(user.sink.received().calls().len() > 100);
     assert_clean(
         &user,
-        &[export, run(&["status"]).ok(), run(&["doctor"]), run(&["report", "--by", "tool"]).ok()],
+        &[
+            export,
+            run(&["status"]).ok(),
+            run(&["doctor"]),
+            run(&["report", "--by", "tool"]).ok(),
+        ],
     );
 }
 
@@ -53,30 +84,49 @@ fn a_server_that_quotes_our_token_does_not_get_it_logged() {
     user.sink.set(Mood::Status(400));
     assert_clean(
         &user,
-        &[user.run(&["export"]).exits(1).says("unwelcome"), user.run(&["status"]).says("unwelcome")],
+        &[
+            user.run(&["export"]).exits(1).says("unwelcome"),
+            user.run(&["status"]).says("unwelcome"),
+        ],
     );
 }
 
 #[test]
 fn an_unreadable_wire_is_named_without_its_workspace() {
     let user = User::new();
-    fs::create_dir_all(user.home().join(format!("sessions/wd_{CANARY}_0/s/agents/main/wire.jsonl"))).unwrap();
-    assert_clean(&user, &[user.run(&["export"]).says("s/agents/main/wire.jsonl")]);
+    fs::create_dir_all(
+        user.home()
+            .join(format!("sessions/wd_{CANARY}_0/s/agents/main/wire.jsonl")),
+    )
+    .unwrap();
+    assert_clean(
+        &user,
+        &[user.run(&["export"]).says("s/agents/main/wire.jsonl")],
+    );
 }
 
 #[test]
 fn a_tool_name_that_the_model_made_up_carries_no_text() {
     let user = User::new();
-    let result = serde_json::json!({"output": format!("Tool \"{CANARY}\" not found"), "isError": true});
+    let result =
+        serde_json::json!({"output": format!("Tool \"{CANARY}\" not found"), "isError": true});
     Writer::new(&user.home(), "s").tool(CANARY, serde_json::json!({}), result);
-    assert_clean(&user, &[user.run(&["export"]).ok().says("sent 1 log records")]);
+    assert_clean(
+        &user,
+        &[user.run(&["export"]).ok().says("sent 1 log records")],
+    );
 }
 
 #[test]
 fn a_redirect_is_not_followed() {
-    let (user, elsewhere) = (User::with_case("c-tools").with("KIMI_OTEL_TOKEN", TOKEN), Sink::start(None));
+    let (user, elsewhere) = (
+        User::with_case("c-tools").with("KIMI_OTEL_TOKEN", TOKEN),
+        Sink::start(None),
+    );
     user.sink.set(Mood::RedirectingTo(elsewhere.url.clone()));
-    user.run(&["doctor"]).exits(1).says("redirects are not followed");
+    user.run(&["doctor"])
+        .exits(1)
+        .says("redirects are not followed");
     assert!(elsewhere.log().headers.is_empty());
 }
 
@@ -95,7 +145,11 @@ fn state_and_configuration_are_for_their_owner_only() {
     ]
     .concat();
     assert!(ours.len() >= 7, "{ours:?}");
-    assert!(ours.iter().all(|path| path.metadata().unwrap().permissions().mode() & 0o077 == 0), "{ours:?}");
+    assert!(
+        ours.iter()
+            .all(|path| path.metadata().unwrap().permissions().mode() & 0o077 == 0),
+        "{ours:?}"
+    );
     drop(running);
 }
 
@@ -116,9 +170,12 @@ fn kimi_codes_files_are_only_read() {
 #[test]
 fn excluded_directories_send_nothing_even_half_made_or_already_queued() {
     let user = User::new();
-    for (output, dir) in
-        [(1, "/work/open"), (2, "/work/secret/deep"), (3, "/work/secretive"), (4, "/work/later")]
-    {
+    for (output, dir) in [
+        (1, "/work/open"),
+        (2, "/work/secret/deep"),
+        (3, "/work/secretive"),
+        (4, "/work/later"),
+    ] {
         let wire = Writer::new(&user.home(), &format!("s{output}"));
         wire.works_in(dir);
         wire.call(output);
@@ -127,11 +184,14 @@ fn excluded_directories_send_nothing_even_half_made_or_already_queued() {
     half_made.call(5);
     fs::remove_file(half_made.session.join("state.json")).unwrap();
     user.configure("exclude = ['/work/secret/']");
-    user.run(&["export", "--signals", "logs", "--events", "compaction"]).exits(1).says("1 file(s) not read");
+    user.run(&["export", "--signals", "logs", "--events", "compaction"])
+        .exits(1)
+        .says("1 file(s) not read");
     user.configure("exclude = ['/work/secret/', '/work/x/../later']");
     user.run(&["export"]).exits(1);
     user.sink.take().assert_has(&[1, 3]);
-    user.run(&["status"]).says("whether its directory is excluded");
+    user.run(&["status"])
+        .says("whether its directory is excluded");
     half_made.works_in("/work/open");
     assert_eq!(user.export(&[]).distinct_outputs(), [5]);
 }

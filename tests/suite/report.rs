@@ -9,7 +9,11 @@ fn it_equals_the_export_on_every_fixture() {
     for case in cases() {
         let user = User::with_case(&case);
         let sent = user.printed(&[]);
-        for (by, attribute) in [("model", "model"), ("session", "session.id"), ("agent", "agent_id")] {
+        for (by, attribute) in [
+            ("model", "model"),
+            ("session", "session.id"),
+            ("agent", "agent_id"),
+        ] {
             let report = user.run(&["report", "--by", by, "--json"]).ok().json();
             assert_eq!(report["totals"]["calls"], sent.calls().len(), "{case}");
             for row in report["rows"].as_array().unwrap() {
@@ -26,7 +30,10 @@ fn it_equals_the_export_on_every_fixture() {
                         .filter(|call| call[attribute] == row[by])
                         .filter_map(|call| call[key].as_f64())
                         .sum();
-                    assert!((row[key].as_f64().unwrap() - sum).abs() < 1e-12, "{case} {by} {key}");
+                    assert!(
+                        (row[key].as_f64().unwrap() - sum).abs() < 1e-12,
+                        "{case} {by} {key}"
+                    );
                 }
             }
         }
@@ -44,22 +51,45 @@ fn days_and_periods_follow_the_time_zone() {
     let wire = Writer::new(&user.home(), "s");
     for time in ["2027-01-01T15:59:59.999Z", "2027-01-01T16:00:00Z"] {
         let time = time.parse::<jiff::Timestamp>().unwrap().as_millisecond();
-        wire.append(format!("{}\n", json!({"type": "usage.record", "usage": {"output": 1}, "time": time})));
+        wire.append(format!(
+            "{}\n",
+            json!({"type": "usage.record", "usage": {"output": 1}, "time": time})
+        ));
     }
     let days = |flags: &[&str]| -> Value {
-        let report = user.run(&[&["report", "--json"], flags].concat()).ok().json();
-        report["rows"].as_array().unwrap().iter().map(|row| json!([row["day"], row["calls"]])).collect()
+        let report = user
+            .run(&[&["report", "--json"], flags].concat())
+            .ok()
+            .json();
+        report["rows"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|row| json!([row["day"], row["calls"]]))
+            .collect()
     };
     assert_eq!(days(&[]), json!([["2027-01-01", 2]]));
-    assert_eq!(days(&["--timezone", "Asia/Shanghai", "--until", "2027-01-01"]), json!([["2027-01-01", 1]]));
-    assert_eq!(days(&["--timezone", "Asia/Shanghai", "--since", "2027-01-02"]), json!([["2027-01-02", 1]]));
-    user.run(&["report", "--timezone", "Mars"]).exits(2).says("--timezone");
+    assert_eq!(
+        days(&["--timezone", "Asia/Shanghai", "--until", "2027-01-01"]),
+        json!([["2027-01-01", 1]])
+    );
+    assert_eq!(
+        days(&["--timezone", "Asia/Shanghai", "--since", "2027-01-02"]),
+        json!([["2027-01-02", 1]])
+    );
+    user.run(&["report", "--timezone", "Mars"])
+        .exits(2)
+        .says("--timezone");
 }
 
 #[test]
 fn unpriced_calls_show_as_such_and_text_is_never_a_formula() {
     let user = User::new();
-    Writer { model: "=SUM(A1),\"x\"", ..Writer::new(&user.home(), "a") }.call(1);
+    Writer {
+        model: "=SUM(A1),\"x\"",
+        ..Writer::new(&user.home(), "a")
+    }
+    .call(1);
     Writer::new(&user.home(), "b").call(100);
     user.run(&["report", "--by", "model"])
         .ok()
@@ -67,8 +97,14 @@ fn unpriced_calls_show_as_such_and_text_is_never_a_formula() {
         .says("66.7%")
         .says("estimate at list prices");
     let csv = user.run(&["report", "--by", "model", "--csv"]).ok().out;
-    assert_eq!(csv.lines().last().unwrap(), r#""'=SUM(A1),""x""",1,1000,1,2000,0,0.6666666666666666,,1"#);
-    assert_eq!(user.run(&["report", "--by", "project", "--json"]).json()["rows"][0]["project"], "project");
+    assert_eq!(
+        csv.lines().last().unwrap(),
+        r#""'=SUM(A1),""x""",1,1000,1,2000,0,0.6666666666666666,,1"#
+    );
+    assert_eq!(
+        user.run(&["report", "--by", "project", "--json"]).json()["rows"][0]["project"],
+        "project"
+    );
 }
 
 #[test]
@@ -77,6 +113,9 @@ fn status_shows_a_dash_where_there_is_nothing_to_divide() {
     user.run(&["status"]).ok().says("unpriced       0 (-)");
     let user = user.having("fixtures/cases/c-killed-in-tool/home");
     user.export(&[]);
-    user.run(&["status"]).ok().says("wire 1 (50.0%), none 1 (50.0%)").says("0 held, 0 queued, 0 refused");
+    user.run(&["status"])
+        .ok()
+        .says("wire 1 (50.0%), none 1 (50.0%)")
+        .says("0 held, 0 queued, 0 refused");
     assert!(user.status()["signals"]["metrics"]["last_success"].is_string());
 }

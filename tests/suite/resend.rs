@@ -12,11 +12,16 @@ fn what_was_refused_is_kept_for_resend() {
     let user = User::new();
     Writer::new(&user.home(), "s").call(1);
     user.sink.set(Mood::Status(400));
-    user.run(&["export"]).exits(1).says("refused 1 log records: HTTP 400");
+    user.run(&["export"])
+        .exits(1)
+        .says("refused 1 log records: HTTP 400");
     user.sink.set(Mood::Accepting);
     user.run(&["export"]).ok();
     assert_eq!(
-        (user.sink.received().logs.len(), &user.status()["signals"]["logs"]["refused"]),
+        (
+            user.sink.received().logs.len(),
+            &user.status()["signals"]["logs"]["refused"]
+        ),
         (0, &json!(1))
     );
     user.run(&["resend"]).ok();
@@ -31,8 +36,16 @@ fn a_resend_is_identical_after_any_change_and_adds_to_no_counter() {
     user.configure("naming = 'claude-code'\nuser_email = 'a@b.test'\n[prices.\"kimi-k2.5\"]\ninput = 9\noutput = 9\ncache_read = 9");
     fs::remove_dir_all(user.home()).unwrap();
     let other = Sink::start(None);
-    user.run(&["export", "--endpoint", &other.url]).ok().says("kimi-otel resend --since");
-    assert!(!user.run(&["export", "--endpoint", &other.url]).ok().err.contains("resend"));
+    user.run(&["export", "--endpoint", &other.url])
+        .ok()
+        .says("kimi-otel resend --since");
+    assert!(
+        !user
+            .run(&["export", "--endpoint", &other.url])
+            .ok()
+            .err
+            .contains("resend")
+    );
     user.run(&[
         "resend",
         "--since",
@@ -53,19 +66,38 @@ fn a_resend_is_identical_after_any_change_and_adds_to_no_counter() {
 #[test]
 fn a_running_bridge_sends_what_resend_queues_even_before_its_own_since() {
     let user = User::new();
-    Writer { age: Duration::from_hours(48), ..Writer::new(&user.home(), "s") }.call(1);
+    Writer {
+        age: Duration::from_hours(48),
+        ..Writer::new(&user.home(), "s")
+    }
+    .call(1);
     let bridge = user.spawn(&["run", "--since", "1d"]);
     eventually("the start", || bridge.output().contains("following"));
-    user.run(&["resend", "--since", "3d", "--endpoint", "localhost:1"]).exits(1).says("stop it");
-    user.run(&["resend", "--since", "3d"]).ok().says("queued 1 again");
-    eventually("the old call", || user.sink.received().distinct_outputs() == [1]);
+    user.run(&["resend", "--since", "3d", "--endpoint", "localhost:1"])
+        .exits(1)
+        .says("stop it");
+    user.run(&["resend", "--since", "3d"])
+        .ok()
+        .says("queued 1 again");
+    eventually("the old call", || {
+        user.sink.received().distinct_outputs() == [1]
+    });
 }
 
 #[test]
 fn a_wider_run_sends_what_a_narrow_one_left_out() {
     let whole = User::new().having("fixtures/demo").export(&ALL_SIGNALS);
     let user = User::new().having("fixtures/demo");
-    user.run(&["export", "--signals", "logs", "--events", "api_request", "--since", "2026-12-17"]).ok();
+    user.run(&[
+        "export",
+        "--signals",
+        "logs",
+        "--events",
+        "api_request",
+        "--since",
+        "2026-12-17",
+    ])
+    .ok();
     let narrow = user.sink.received();
     assert!(
         narrow.points.is_empty()
@@ -75,7 +107,10 @@ fn a_wider_run_sends_what_a_narrow_one_left_out() {
     fs::remove_dir_all(user.home()).unwrap();
     let both = user.export(&ALL_SIGNALS);
     both.assert_has(&whole.distinct_outputs());
-    assert_eq!((both.logs.len(), both.spans.len()), (whole.logs.len(), whole.spans.len()));
+    assert_eq!(
+        (both.logs.len(), both.spans.len()),
+        (whole.logs.len(), whole.spans.len())
+    );
 }
 
 #[test]
@@ -85,5 +120,11 @@ fn settings_corrected_before_anything_arrived_apply_to_everything() {
     user.run(&["export"]).exits(1).says("check the token");
     user.sink.set(Mood::Accepting);
     let sent = user.export(&["--naming", "claude-code"]);
-    assert!(!sent.logs.is_empty() && sent.logs.iter().all(|log| log.name.starts_with("claude_code.")));
+    assert!(
+        !sent.logs.is_empty()
+            && sent
+                .logs
+                .iter()
+                .all(|log| log.name.starts_with("claude_code."))
+    );
 }

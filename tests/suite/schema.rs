@@ -13,23 +13,42 @@ type Schema = BTreeMap<String, BTreeSet<String>>;
 /// In the page's tables, the first cell names things, and the last lists their attributes or groups of them.
 fn documented() -> Schema {
     let page = fs::read_to_string(repository("proto-notes/schema.md")).unwrap();
-    let code = |cell: &str| cell.split('`').skip(1).step_by(2).map(str::to_owned).collect::<Vec<_>>();
+    let code = |cell: &str| {
+        cell.split('`')
+            .skip(1)
+            .step_by(2)
+            .map(str::to_owned)
+            .collect::<Vec<_>>()
+    };
     let (mut groups, mut schema, mut section) = (Schema::new(), Schema::new(), "");
     for line in page.lines() {
         section = line.strip_prefix("## ").unwrap_or(section);
         let cells: Vec<_> = line.trim_matches('|').split('|').collect();
-        if !line.starts_with("| `") || !["Groups", "Log records", "Metrics", "Spans"].contains(&section) {
+        if !line.starts_with("| `")
+            || !["Groups", "Log records", "Metrics", "Spans"].contains(&section)
+        {
             continue;
         }
         let expand = |key: String| groups.get(&key).cloned().unwrap_or([key].into());
-        let keys: BTreeSet<_> = code(cells[cells.len() - 1]).into_iter().flat_map(expand).collect();
+        let keys: BTreeSet<_> = code(cells[cells.len() - 1])
+            .into_iter()
+            .flat_map(expand)
+            .collect();
         let unit = if section == "Metrics" {
             format!(" [{}]", cells[1].trim().trim_matches('`'))
         } else {
             String::new()
         };
-        let table = if section == "Groups" { &mut groups } else { &mut schema };
-        table.extend(code(cells[0]).into_iter().map(|name| (format!("{name}{unit}"), keys.clone())));
+        let table = if section == "Groups" {
+            &mut groups
+        } else {
+            &mut schema
+        };
+        table.extend(
+            code(cells[0])
+                .into_iter()
+                .map(|name| (format!("{name}{unit}"), keys.clone())),
+        );
     }
     schema
 }
@@ -37,14 +56,21 @@ fn documented() -> Schema {
 /// Has what no recording has.
 fn write_rare_records(user: &User) {
     let wire = Writer::new(&user.home(), "rare");
-    write(&user.path("repo/.git/config"), "[remote \"origin\"]\n\turl = git@example.com:acme/shop.git");
+    write(
+        &user.path("repo/.git/config"),
+        "[remote \"origin\"]\n\turl = git@example.com:acme/shop.git",
+    );
     wire.works_in(user.path("repo").to_str().unwrap());
     wire.record(json!({"type": "turn.prompt", "origin": {"kind": "skill_activation", "trigger": "user-slash", "skillName": "review"}}));
     wire.begin(1);
     wire.event(json!({"type": "step.end", "uuid": "step-1", "requestId": "r", "model": "k3"}));
     wire.record(json!({"type": "interaction.request", "id": "i", "toolCallId": "c"}));
     wire.tool("mcp__a__b", json!({}), json!({"output": ""}));
-    wire.tool("Bash", json!({"command": "git commit; gh pr create"}), json!({"output": ""}));
+    wire.tool(
+        "Bash",
+        json!({"command": "git commit; gh pr create"}),
+        json!({"output": ""}),
+    );
     wire.record(json!({"type": "llm.request", "model": "k3"}));
     wire.event(json!({"type": "step.end", "finishReason": "error"}));
     wire.record(json!({"type": "turn.ended", "reason": "failed", "error": {"code": "provider.x", "details": {"requestId": "r"}}}));
@@ -57,7 +83,12 @@ fn the_documented_schema_is_the_sent_one() {
     write_rare_records(&user);
     let homes: Vec<_> = cases()
         .iter()
-        .map(|case| format!("--home={}", repository(&format!("fixtures/cases/{case}/home")).display()))
+        .map(|case| {
+            format!(
+                "--home={}",
+                repository(&format!("fixtures/cases/{case}/home")).display()
+            )
+        })
         .collect();
     let flags = ["--final", "--project-labels", "--home=.kimi-code"]
         .into_iter()
@@ -66,30 +97,54 @@ fn the_documented_schema_is_the_sent_one() {
     let sent = user.export(&flags.collect::<Vec<_>>());
 
     let named = sent.logs.iter().map(|log| (log.name.clone(), log));
-    let named =
-        named.chain(sent.spans.iter().map(|span| (span.name.split(' ').next().unwrap().to_owned(), span)));
+    let named = named.chain(
+        sent.spans
+            .iter()
+            .map(|span| (span.name.split(' ').next().unwrap().to_owned(), span)),
+    );
     let mut found = Schema::new();
-    for (name, item) in
-        named.chain(sent.points.iter().map(|point| (format!("{} [{}]", point.name, point.unit), point)))
-    {
-        found.entry(name).or_default().extend(item.attributes.iter().map(|(key, value)| match value {
-            Value::String(_) => key.clone(),
-            Value::Bool(_) => format!("{key}:bool"),
-            Value::Array(_) => format!("{key}:array"),
-            number => format!("{key}:{}", if number.is_f64() { "double" } else { "int" }),
-        }));
+    for (name, item) in named.chain(
+        sent.points
+            .iter()
+            .map(|point| (format!("{} [{}]", point.name, point.unit), point)),
+    ) {
+        found
+            .entry(name)
+            .or_default()
+            .extend(item.attributes.iter().map(|(key, value)| match value {
+                Value::String(_) => key.clone(),
+                Value::Bool(_) => format!("{key}:bool"),
+                Value::Array(_) => format!("{key}:array"),
+                number => format!("{key}:{}", if number.is_f64() { "double" } else { "int" }),
+            }));
     }
     let documented = documented();
-    assert_eq!(found.keys().collect::<Vec<_>>(), documented.keys().collect::<Vec<_>>());
+    assert_eq!(
+        found.keys().collect::<Vec<_>>(),
+        documented.keys().collect::<Vec<_>>()
+    );
     // These come from the session and the turn, so it is enough that any one thing has shown them.
-    let is_context = |key: &str| key.starts_with("vcs.") || matches!(key, "prompt.id" | "agent.name");
+    let is_context =
+        |key: &str| key.starts_with("vcs.") || matches!(key, "prompt.id" | "agent.name");
     let anywhere: BTreeSet<_> = found.values().flatten().collect();
     for (name, keys) in &found {
-        let is_excused = |key: &&String| !keys.contains(*key) && is_context(key) && anywhere.contains(key);
-        let differences: Vec<_> =
-            keys.symmetric_difference(&documented[name]).filter(|key| !is_excused(key)).collect();
+        let is_excused =
+            |key: &&String| !keys.contains(*key) && is_context(key) && anywhere.contains(key);
+        let differences: Vec<_> = keys
+            .symmetric_difference(&documented[name])
+            .filter(|key| !is_excused(key))
+            .collect();
         assert!(differences.is_empty(), "{name}: {differences:?}");
     }
     let resource: Vec<_> = sent.logs[0].resource.keys().collect();
-    assert_eq!(resource, ["host.arch", "host.name", "os.type", "service.instance.id", "service.name"]);
+    assert_eq!(
+        resource,
+        [
+            "host.arch",
+            "host.name",
+            "os.type",
+            "service.instance.id",
+            "service.name"
+        ]
+    );
 }

@@ -8,11 +8,19 @@ use crate::support::*;
 
 #[test]
 fn a_flag_beats_the_file_which_beats_otel_variables() {
-    let (user, in_file, in_flag) = (User::with_case("a-requests"), Sink::start(None), Sink::start(None));
+    let (user, in_file, in_flag) = (
+        User::with_case("a-requests"),
+        Sink::start(None),
+        Sink::start(None),
+    );
     user.configure(&format!("endpoint = '{}'", in_file.url));
     user.run(&["export", "--state-dir", "one"]).ok();
-    user.run(&["export", "--state-dir", "two", "--endpoint", &in_flag.url]).ok();
-    assert_eq!([&user.sink, &in_file, &in_flag].map(|sink| sink.take().calls().len()), [0, 1, 1]);
+    user.run(&["export", "--state-dir", "two", "--endpoint", &in_flag.url])
+        .ok();
+    assert_eq!(
+        [&user.sink, &in_file, &in_flag].map(|sink| sink.take().calls().len()),
+        [0, 1, 1]
+    );
 }
 
 #[test]
@@ -23,11 +31,20 @@ fn a_bad_setting_exits_2_and_is_named() {
         ("[logs]\nsince = '1d'", "unknown key `logs.since`"),
         ("\nendpoint = ", "line 2"),
         ("endpoint = 'http://[bad'", "`endpoint` in"),
-        ("events = ['api_requests']", "`api_requests` is not one of api_request,"),
+        (
+            "events = ['api_requests']",
+            "`api_requests` is not one of api_request,",
+        ),
         ("since = 'last week'", "neither a date"),
-        ("exclude = ['/work/*']", "patterns and variables are not supported"),
+        (
+            "exclude = ['/work/*']",
+            "patterns and variables are not supported",
+        ),
         ("[prices.kimi-k2.5]\ninput = 1", "with the quotes"),
-        ("[prices.a]\ninput = -1\noutput = 1\ncache_read = 1", "negative"),
+        (
+            "[prices.a]\ninput = -1\noutput = 1\ncache_read = 1",
+            "negative",
+        ),
     ] {
         user.configure(toml);
         user.run(&["export"]).exits(2).says(words);
@@ -39,7 +56,9 @@ fn a_bad_setting_exits_2_and_is_named() {
 fn a_variable_for_another_program_does_not_stop_a_report() {
     let user = User::with_case("a-requests").with("OTEL_EXPORTER_OTLP_PROTOCOL", "carrier/pigeon");
     user.run(&["report"]).ok();
-    user.run(&["export"]).exits(2).says("OTEL_EXPORTER_OTLP_PROTOCOL");
+    user.run(&["export"])
+        .exits(2)
+        .says("OTEL_EXPORTER_OTLP_PROTOCOL");
 }
 
 #[test]
@@ -51,16 +70,28 @@ fn standard_variables_shape_what_is_sent() {
         .with("OTEL_METRICS_INCLUDE_SESSION_ID", false);
     let sent = user.export(&[]);
     let (call, point) = (sent.calls()[0], sent.series("token.usage", &[])[0][0]);
-    assert_eq!(call.pick(&["team", "model", "agent_id"]), json!(["a b", "kimi-k2.5", "main"]));
-    assert_eq!(point.pick(&["team", "session.id", "agent_id"]), json!(["a b", null, null]));
-    assert_eq!((&call.resource["service.name"], sent.spans.len()), (&json!("mine"), 2));
+    assert_eq!(
+        call.pick(&["team", "model", "agent_id"]),
+        json!(["a b", "kimi-k2.5", "main"])
+    );
+    assert_eq!(
+        point.pick(&["team", "session.id", "agent_id"]),
+        json!(["a b", null, null])
+    );
+    assert_eq!(
+        (&call.resource["service.name"], sent.spans.len()),
+        (&json!("mine"), 2)
+    );
 }
 
 #[test]
 fn claude_codes_naming_covers_every_event_and_metric() {
     let sent = User::with_case("c-tools").printed(&["--naming", "claude-code"]);
-    for item in sent.logs.iter().chain(sent.points.iter().filter(|point| !point.name.starts_with("gen_ai.")))
-    {
+    for item in sent.logs.iter().chain(
+        sent.points
+            .iter()
+            .filter(|point| !point.name.starts_with("gen_ai.")),
+    ) {
         assert!(
             item.name.starts_with("claude_code.")
                 && item.resource["service.name"] == "claude-code"
@@ -81,9 +112,13 @@ fn project_labels_are_off_unless_asked_for() {
     wire.works_in(user.path("shop/api").to_str().unwrap());
     wire.call(1);
     let keys = ["project.name", "vcs.repository.url.full"];
-    assert_eq!(user.printed(&[]).table("api_request", &keys), json!([[null, null]]));
     assert_eq!(
-        user.printed(&["--project-labels"]).table("api_request", &keys),
+        user.printed(&[]).table("api_request", &keys),
+        json!([[null, null]])
+    );
+    assert_eq!(
+        user.printed(&["--project-labels"])
+            .table("api_request", &keys),
         json!([["api", "https://example.com/acme/shop"]])
     );
 }
@@ -91,10 +126,20 @@ fn project_labels_are_off_unless_asked_for() {
 #[test]
 fn history_opens_a_series_and_is_left_out_of_deltas() {
     for (temporality, values) in [("cumulative", &[100.0, 101.0][..]), ("delta", &[1.0])] {
-        let user = User::new().with("OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE", temporality);
-        let wire = Writer { age: Duration::from_hours(2), ..Writer::new(&user.home(), "s") };
+        let user = User::new().with(
+            "OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE",
+            temporality,
+        );
+        let wire = Writer {
+            age: Duration::from_hours(2),
+            ..Writer::new(&user.home(), "s")
+        };
         wire.call(100);
-        Writer { age: Duration::ZERO, ..wire }.call(1);
+        Writer {
+            age: Duration::ZERO,
+            ..wire
+        }
+        .call(1);
         let sent = user.export(&[]);
         assert_eq!(
             sent.series("token.usage", &[("type", "output")])[0]
@@ -109,8 +154,14 @@ fn history_opens_a_series_and_is_left_out_of_deltas() {
 #[test]
 fn the_demo_touches_no_state_and_no_endpoint() {
     let user = User::new();
-    let printed =
-        user.run(&["export", "--stdout", "--home", repository("fixtures/demo").to_str().unwrap()]).ok();
+    let printed = user
+        .run(&[
+            "export",
+            "--stdout",
+            "--home",
+            repository("fixtures/demo").to_str().unwrap(),
+        ])
+        .ok();
     assert_eq!(Received::from_lines(&printed.out).calls().len(), 33);
     assert!(files_under(user.dir.path()).is_empty() && user.sink.log().headers.is_empty());
 }

@@ -11,10 +11,17 @@ use crate::support::*;
 #[test]
 fn format_1_opens_whole() {
     let user = User::new();
-    copy_tree(&repository("fixtures/state-v1/state"), user.journal().parent().unwrap());
+    copy_tree(
+        &repository("fixtures/state-v1/state"),
+        user.journal().parent().unwrap(),
+    );
     let status = user.status();
     assert_eq!(
-        [&status["calls"], &status["held_calls"], &status["signals"]["logs"]["refused"]],
+        [
+            &status["calls"],
+            &status["held_calls"],
+            &status["signals"]["logs"]["refused"]
+        ],
         [&json!(49), &json!(1), &json!(154)]
     );
 
@@ -22,13 +29,24 @@ fn format_1_opens_whole() {
     let wires = journal.known_wires().unwrap();
     assert!(
         wires.len() > 10
-            && wires.keys().all(|&wire| journal.cursor(wire).unwrap().unwrap().position.offset > 0)
+            && wires
+                .keys()
+                .all(|&wire| journal.cursor(wire).unwrap().unwrap().position.offset > 0)
     );
 
-    user.run(&["resend", "--since", "2020-01-01", "--signals", "logs,traces"]).ok();
+    user.run(&[
+        "resend",
+        "--since",
+        "2020-01-01",
+        "--signals",
+        "logs,traces",
+    ])
+    .ok();
     let (again, first) = (
         user.sink.take(),
-        Received::from_lines(&fs::read_to_string(repository("fixtures/state-v1/sent.jsonl")).unwrap()),
+        Received::from_lines(
+            &fs::read_to_string(repository("fixtures/state-v1/sent.jsonl")).unwrap(),
+        ),
     );
     assert_eq!((again.logs, again.spans), (first.logs, first.spans));
 
@@ -36,5 +54,8 @@ fn format_1_opens_whole() {
     let user = user.having("fixtures/demo");
     let sent = user.export(&["--final"]);
     assert_eq!(sent.distinct_outputs(), [7]);
-    assert_eq!(sent.total("token.usage", &[("session.id", "held"), ("type", "output")]), 12.0);
+    assert_eq!(
+        sent.total("token.usage", &[("session.id", "held"), ("type", "output")]),
+        12.0
+    );
 }

@@ -9,14 +9,25 @@ use serde_json::json;
 use crate::support::*;
 
 fn parent<'a>(sent: &'a Received, span: &Item) -> Option<&'a Item> {
-    sent.spans.iter().find(|other| other.span == span.parent && other.trace == span.trace)
+    sent.spans
+        .iter()
+        .find(|other| other.span == span.parent && other.trace == span.trace)
 }
 
 /// The id of the tool call above each turn of a subagent.
 fn delegations(sent: &Received) -> Vec<String> {
-    let turns =
-        sent.spans.iter().filter(|span| span.name.starts_with("invoke_agent") && span["agent_id"] != "main");
-    turns.map(|turn| parent(sent, turn).unwrap()["tool_use_id"].as_str().unwrap().to_owned()).collect()
+    let turns = sent
+        .spans
+        .iter()
+        .filter(|span| span.name.starts_with("invoke_agent") && span["agent_id"] != "main");
+    turns
+        .map(|turn| {
+            parent(sent, turn).unwrap()["tool_use_id"]
+                .as_str()
+                .unwrap()
+                .to_owned()
+        })
+        .collect()
 }
 
 #[test]
@@ -24,19 +35,24 @@ fn in_every_fixture_each_call_has_one_span_and_each_span_its_parent() {
     for case in cases() {
         let sent = User::with_case(&case).printed(&[]);
         assert_eq!(
-            sent.spans.iter().map(|span| &span.span).collect::<BTreeSet<_>>().len(),
+            sent.spans
+                .iter()
+                .map(|span| &span.span)
+                .collect::<BTreeSet<_>>()
+                .len(),
             sent.spans.len(),
             "{case}"
         );
         assert!(
-            sent.spans
-                .iter()
-                .all(|span| span.start <= span.time
-                    && (span.parent.is_empty() || parent(&sent, span).is_some())),
+            sent.spans.iter().all(|span| span.start <= span.time
+                && (span.parent.is_empty() || parent(&sent, span).is_some())),
             "{case}"
         );
         assert_eq!(
-            sent.spans.iter().filter(|span| span.name.starts_with("chat ")).count(),
+            sent.spans
+                .iter()
+                .filter(|span| span.name.starts_with("chat "))
+                .count(),
             sent.calls().len(),
             "{case}"
         );
@@ -58,12 +74,23 @@ fn in_every_fixture_each_call_has_one_span_and_each_span_its_parent() {
 #[test]
 fn resumed_parallel_and_background_subagents_nest_under_their_own_tool_calls() {
     let of = |case| delegations(&User::with_case(case).printed(&[]));
-    assert_eq!(of("c-subagent-resumed"), ["mock-0001-tool0", "mock-0005-tool0"]);
-    assert_eq!(of("c-subagent-parallel"), ["mock-0001-tool0", "mock-0001-tool1"]);
+    assert_eq!(
+        of("c-subagent-resumed"),
+        ["mock-0001-tool0", "mock-0005-tool0"]
+    );
+    assert_eq!(
+        of("c-subagent-parallel"),
+        ["mock-0001-tool0", "mock-0001-tool1"]
+    );
     assert_eq!(of("c-subagent-background"), ["mock-0001-tool0"]);
     assert_eq!(
         of("a-subagent"),
-        ["mock-0001-tool0", "mock-0001-tool0", "mock-0006-tool0", "mock-0006-tool0"]
+        [
+            "mock-0001-tool0",
+            "mock-0001-tool0",
+            "mock-0006-tool0",
+            "mock-0006-tool0"
+        ]
     );
 }
 
@@ -71,8 +98,10 @@ fn resumed_parallel_and_background_subagents_nest_under_their_own_tool_calls() {
 fn a_subagents_spans_wait_for_the_wire_that_names_their_parent_and_its_records_do_not() {
     let user = User::new();
     let main = Writer::new(&user.home(), "s");
-    let child =
-        Writer { wire: main.session.join("agents/agent-0/wire.jsonl"), ..Writer::new(&user.home(), "s") };
+    let child = Writer {
+        wire: main.session.join("agents/agent-0/wire.jsonl"),
+        ..Writer::new(&user.home(), "s")
+    };
     write(&child.wire, "");
     main.call(1);
     main.event(json!({"type": "tool.call", "uuid": "u", "toolCallId": "call-1", "name": "Agent"}));
@@ -80,14 +109,21 @@ fn a_subagents_spans_wait_for_the_wire_that_names_their_parent_and_its_records_d
     child.call(2);
     child.record(json!({"type": "turn.ended", "reason": "completed"}));
     let early = user.export(&ALL_SIGNALS);
-    assert_eq!((early.distinct_outputs(), early.spans.len()), (vec![1, 2], 0));
+    assert_eq!(
+        (early.distinct_outputs(), early.spans.len()),
+        (vec![1, 2], 0)
+    );
 
     main.event(json!({"type": "tool.result", "parentUuid": "u", "result": {"output": "agent_id: agent-0\nstatus: completed"}}));
     main.record(json!({"type": "turn.ended", "reason": "completed"}));
     let late = user.export(&ALL_SIGNALS);
-    assert_eq!((delegations(&late), late.spans.len()), (vec!["call-1".to_owned()], 5));
+    assert_eq!(
+        (delegations(&late), late.spans.len()),
+        (vec!["call-1".to_owned()], 5)
+    );
 
-    user.run(&["resend", "--since", "1d", ALL_SIGNALS[0], ALL_SIGNALS[1]]).ok();
+    user.run(&["resend", "--since", "1d", ALL_SIGNALS[0], ALL_SIGNALS[1]])
+        .ok();
     let again = user.sink.take();
     assert_eq!((again.calls(), &again.spans), (early.calls(), &late.spans));
 }
@@ -95,9 +131,17 @@ fn a_subagents_spans_wait_for_the_wire_that_names_their_parent_and_its_records_d
 #[test]
 fn a_turn_that_never_ends_still_gets_its_root() {
     let user = User::new();
-    Writer { age: Duration::from_hours(1), ..Writer::new(&user.home(), "s") }.call(1);
+    Writer {
+        age: Duration::from_hours(1),
+        ..Writer::new(&user.home(), "s")
+    }
+    .call(1);
     let sent = user.export(&ALL_SIGNALS);
-    let chat = sent.spans.iter().find(|span| span.name == "chat kimi-k2.5").unwrap();
+    let chat = sent
+        .spans
+        .iter()
+        .find(|span| span.name == "chat kimi-k2.5")
+        .unwrap();
     assert_eq!(parent(&sent, chat).unwrap()["outcome"], "unfinished");
 }
 
@@ -106,8 +150,14 @@ fn a_subagent_keeps_its_parent_when_kimi_code_was_killed_during_it() {
     let user = User::with_case("c-subagent-parallel");
     let main = user.files("main/wire.jsonl").remove(0);
     let text = fs::read_to_string(&main).unwrap();
-    write(&main, &text[..text.find(r#"{"type":"subagent.completed""#).unwrap()]);
-    assert_eq!(delegations(&user.printed(&[])), ["mock-0001-tool0", "mock-0001-tool1"]);
+    write(
+        &main,
+        &text[..text.find(r#"{"type":"subagent.completed""#).unwrap()],
+    );
+    assert_eq!(
+        delegations(&user.printed(&[])),
+        ["mock-0001-tool0", "mock-0001-tool1"]
+    );
 }
 
 #[test]
@@ -115,7 +165,10 @@ fn a_chat_ends_before_its_tools_and_a_wait_for_a_person_shows() {
     for case in ["a-subagent", "c-approval"] {
         let sent = User::with_case(case).printed(&[]);
         let first = |name| {
-            sent.spans.iter().find(|span| span.name.starts_with(name) && span["agent_id"] == "main").unwrap()
+            sent.spans
+                .iter()
+                .find(|span| span.name.starts_with(name) && span["agent_id"] == "main")
+                .unwrap()
         };
         assert!(first("chat").time <= first("execute_tool").start, "{case}");
     }
@@ -137,7 +190,9 @@ fn a_turn_that_goes_on_after_its_release_keeps_its_subagents_and_its_time() {
     write(&main, &text[..text.find(r#""type":"tool.call""#).unwrap()]);
     fs::remove_file(&user.files("agent-0/wire.jsonl")[0]).unwrap();
     user.run(&["export", "--final", "--signals", "traces"]).ok();
-    let sent = user.having("fixtures/cases/c-subagent-resumed/home").export(&ALL_SIGNALS);
+    let sent = user
+        .having("fixtures/cases/c-subagent-resumed/home")
+        .export(&ALL_SIGNALS);
     assert_eq!(delegations(&sent), ["mock-0001-tool0", "mock-0005-tool0"]);
     assert_eq!(sent.total("active_time.total", &[]), 0.79);
 }

@@ -11,8 +11,18 @@ use crate::support::*;
 fn shown(case: &str) -> Vec<Value> {
     let user = User::with_case(case);
     let sent = user.printed(&[]);
-    let lines = user.run(&["show", "--session", sent.calls()[0]["session.id"].as_str().unwrap()]).ok().out;
-    lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    let lines = user
+        .run(&[
+            "show",
+            "--session",
+            sent.calls()[0]["session.id"].as_str().unwrap(),
+        ])
+        .ok()
+        .out;
+    lines
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect()
 }
 
 /// Without Kimi Code's reminders.
@@ -23,9 +33,16 @@ fn conversation(call: &Value) -> Vec<String> {
         .iter()
         .filter(|message| message["origin"] != "injection");
     let text = |message: &Value| {
-        message["content"][0]["text"].as_str().unwrap_or("?").replace(CANARY, "").trim().to_owned()
+        message["content"][0]["text"]
+            .as_str()
+            .unwrap_or("?")
+            .replace(CANARY, "")
+            .trim()
+            .to_owned()
     };
-    messages.map(|message| format!("{} {}", message["role"].as_str().unwrap(), text(message))).collect()
+    messages
+        .map(|message| format!("{} {}", message["role"].as_str().unwrap(), text(message)))
+        .collect()
 }
 
 #[test]
@@ -33,11 +50,25 @@ fn every_exported_call_can_be_shown_under_its_uid_and_session() {
     for case in cases() {
         let user = User::with_case(&case);
         for call in user.printed(&[]).calls() {
-            let shown = user.run(&["show", call["log.record.uid"].as_str().unwrap()]).ok().json();
-            let facts =
-                json!([shown["session_id"], shown["model"], shown["response"]["usage"]["output_tokens"]]);
-            assert_eq!(facts, call.pick(&["session.id", "model", "output_tokens"]), "{case}");
-            let want = if call["usage_scope"] == "turn" { "reconstructed" } else { "unavailable" };
+            let shown = user
+                .run(&["show", call["log.record.uid"].as_str().unwrap()])
+                .ok()
+                .json();
+            let facts = json!([
+                shown["session_id"],
+                shown["model"],
+                shown["response"]["usage"]["output_tokens"]
+            ]);
+            assert_eq!(
+                facts,
+                call.pick(&["session.id", "model", "output_tokens"]),
+                "{case}"
+            );
+            let want = if call["usage_scope"] == "turn" {
+                "reconstructed"
+            } else {
+                "unavailable"
+            };
             assert_eq!(shown["request"]["messages"]["provenance"], want, "{case}");
         }
     }
@@ -47,7 +78,11 @@ fn every_exported_call_can_be_shown_under_its_uid_and_session() {
 fn messages_follow_an_undo_and_a_compaction() {
     assert_eq!(
         conversation(&shown("c-undo")[2]),
-        ["user MOCK:plain:one please", "assistant Done.", "user MOCK:plain:three please"]
+        [
+            "user MOCK:plain:one please",
+            "assistant Done.",
+            "user MOCK:plain:three please"
+        ]
     );
     let after = conversation(shown("b-compaction").last().unwrap());
     assert_eq!(
@@ -69,7 +104,10 @@ fn only_what_the_wire_proves_is_called_recorded() {
     };
     assert_eq!(parts("b-tools"), ["recorded"; 3]);
     assert_eq!(parts("c-tools"), ["reconstructed"; 3]);
-    assert_eq!(parts("a-cancel"), ["reconstructed", "unavailable", "reconstructed"]);
+    assert_eq!(
+        parts("a-cancel"),
+        ["reconstructed", "unavailable", "reconstructed"]
+    );
 }
 
 #[test]
@@ -78,7 +116,9 @@ fn show_cannot_drive_a_terminal() {
     let wire = Writer::new(&user.home(), "s");
     wire.record(json!({"type": "profile.bind", "systemPrompt": "\u{1b}[2J \u{9b}2J ©"}));
     wire.call(1);
-    user.run(&["show", "--session", "s"]).ok().says(r"\u001b[2J \u009b2J ©");
+    user.run(&["show", "--session", "s"])
+        .ok()
+        .says(r"\u001b[2J \u009b2J ©");
 }
 
 #[test]
@@ -91,8 +131,18 @@ fn a_damaged_line_shows_as_a_gap() {
         text.replacen(line, &line[..line.len() - 9], 1)
     };
     write(wire, torn(torn(text, "content.part"), "append_message"));
-    let first = user.run(&["show", user.printed(&[]).calls()[0]["log.record.uid"].as_str().unwrap()]).json();
-    assert_eq!(first["request"]["messages"]["value"][0]["provenance"], "unavailable");
+    let first = user
+        .run(&[
+            "show",
+            user.printed(&[]).calls()[0]["log.record.uid"]
+                .as_str()
+                .unwrap(),
+        ])
+        .json();
+    assert_eq!(
+        first["request"]["messages"]["value"][0]["provenance"],
+        "unavailable"
+    );
     assert_eq!(first["response"]["message"]["provenance"], "reconstructed");
 }
 
@@ -110,19 +160,41 @@ fn the_page_needs_its_token_and_host_and_stays_in_the_sessions_folder() {
     let server = user.spawn(&["view", "--port", "0", "--no-open"]);
     eventually("the address", || server.output().contains('\n'));
     let output = server.output();
-    let (host, query) =
-        output.lines().next().unwrap().strip_prefix("http://").unwrap().split_once('/').unwrap();
+    let (host, query) = output
+        .lines()
+        .next()
+        .unwrap()
+        .strip_prefix("http://")
+        .unwrap()
+        .split_once('/')
+        .unwrap();
     let get = |path: &str, as_host: &str| {
         let (mut socket, mut reply) = (TcpStream::connect(host).unwrap(), String::new());
-        write!(socket, "GET {path} HTTP/1.1\r\nHost: {as_host}\r\nConnection: close\r\n\r\n").unwrap();
+        write!(
+            socket,
+            "GET {path} HTTP/1.1\r\nHost: {as_host}\r\nConnection: close\r\n\r\n"
+        )
+        .unwrap();
         socket.read_to_string(&mut reply).unwrap();
         assert!(reply.contains("content-security-policy: default-src 'none'"));
         (reply[9..12].to_owned(), reply.contains(CANARY))
     };
-    assert_eq!(get(&format!("/session/s{query}"), host), ("200".to_owned(), true));
-    assert_eq!(get("/session/s?token=guess", host), ("401".to_owned(), false));
-    assert_eq!(get(&format!("/session/s{query}"), "example.test"), ("403".to_owned(), false));
+    assert_eq!(
+        get(&format!("/session/s{query}"), host),
+        ("200".to_owned(), true)
+    );
+    assert_eq!(
+        get("/session/s?token=guess", host),
+        ("401".to_owned(), false)
+    );
+    assert_eq!(
+        get(&format!("/session/s{query}"), "example.test"),
+        ("403".to_owned(), false)
+    );
     for session in ["linked", "..%2F..%2Foutside"] {
-        assert_eq!(get(&format!("/session/{session}{query}"), host), ("404".to_owned(), false));
+        assert_eq!(
+            get(&format!("/session/{session}{query}"), host),
+            ("404".to_owned(), false)
+        );
     }
 }

@@ -14,8 +14,9 @@ const PROTOCOLS: [&str; 3] = ["http/protobuf", "http/json", "grpc"];
 #[test]
 fn every_protocol_carries_the_same_plain_or_gzipped() {
     let want = User::with_case("c-fork").printed(&[]);
-    for (protocol, compression) in
-        PROTOCOLS.into_iter().flat_map(|protocol| [(protocol, "none"), (protocol, "gzip")])
+    for (protocol, compression) in PROTOCOLS
+        .into_iter()
+        .flat_map(|protocol| [(protocol, "none"), (protocol, "gzip")])
     {
         let user = User::with_case("c-fork")
             .with("KIMI_OTEL_TOKEN", TOKEN)
@@ -37,25 +38,36 @@ fn a_private_ca_and_a_client_certificate() {
     authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate().unwrap()).unwrap();
     let key = KeyPair::generate().unwrap();
-    let leaf = CertificateParams::new(["127.0.0.1".to_owned()]).unwrap().signed_by(&key, &authority).unwrap();
+    let leaf = CertificateParams::new(["127.0.0.1".to_owned()])
+        .unwrap()
+        .signed_by(&key, &authority)
+        .unwrap();
     let mut roots = RootCertStore::empty();
     roots.add(authority.der().clone()).unwrap();
     let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-    let verifier =
-        WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone()).build().unwrap();
-    let server = ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions().unwrap();
+    let verifier = WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone())
+        .build()
+        .unwrap();
+    let server = ServerConfig::builder_with_provider(provider)
+        .with_safe_default_protocol_versions()
+        .unwrap();
     let server = server.with_client_cert_verifier(verifier);
     let mut server = server
-        .with_single_cert(vec![leaf.der().clone()], PrivatePkcs8KeyDer::from(key.serialize_der()).into())
+        .with_single_cert(
+            vec![leaf.der().clone()],
+            PrivatePkcs8KeyDer::from(key.serialize_der()).into(),
+        )
         .unwrap();
     server.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
 
     for protocol in PROTOCOLS {
         let user = User::with_sink(Sink::start(Some(Arc::new(server.clone()).into())))
             .having("fixtures/cases/a-requests/home");
-        for (name, pem) in
-            [("ca.pem", authority.pem()), ("me.pem", leaf.pem()), ("me.key", key.serialize_pem())]
-        {
+        for (name, pem) in [
+            ("ca.pem", authority.pem()),
+            ("me.pem", leaf.pem()),
+            ("me.key", key.serialize_pem()),
+        ] {
             write(&user.path(name), pem);
         }
         let user = user.with("OTEL_EXPORTER_OTLP_PROTOCOL", protocol);
@@ -72,8 +84,10 @@ fn a_private_ca_and_a_client_certificate() {
 #[cfg(unix)]
 #[test]
 fn headers_come_from_a_variable_or_a_command() {
-    let user = User::with_case("a-requests")
-        .with("OTEL_EXPORTER_OTLP_HEADERS", "Authorization=Basic%20YTpi==, x-team = a");
+    let user = User::with_case("a-requests").with(
+        "OTEL_EXPORTER_OTLP_HEADERS",
+        "Authorization=Basic%20YTpi==, x-team = a",
+    );
     user.sink.log().demands = Some("Basic YTpi==".to_owned());
     assert_eq!(user.export(&["--state-dir", "one"]).calls().len(), 1);
     user.sink.log().demands = Some("Bearer printed".to_owned());
@@ -82,7 +96,15 @@ fn headers_come_from_a_variable_or_a_command() {
         user.sink.url
     ));
     assert_eq!(user.export(&["--state-dir", "two"]).calls().len(), 1);
-    assert!(!user.sink.log().headers.last().unwrap().contains_key("x-team"));
+    assert!(
+        !user
+            .sink
+            .log()
+            .headers
+            .last()
+            .unwrap()
+            .contains_key("x-team")
+    );
 }
 
 #[test]
@@ -90,9 +112,14 @@ fn a_partial_rejection_is_shown_and_not_repeated() {
     for protocol in ["http/protobuf", "grpc"] {
         let user = User::with_case("a-requests");
         user.sink.set(Mood::PartlyRejecting);
-        user.run(&["export", "--protocol", protocol, "--signals", "logs"]).ok().says("rejected 2: too old");
+        user.run(&["export", "--protocol", protocol, "--signals", "logs"])
+            .ok()
+            .says("rejected 2: too old");
         assert_eq!(
-            (user.status()["signals"]["logs"]["rejected"].as_u64(), user.sink.take().calls().len()),
+            (
+                user.status()["signals"]["logs"]["rejected"].as_u64(),
+                user.sink.take().calls().len()
+            ),
             (Some(2), 1)
         );
         assert_eq!(user.export(&["--protocol", protocol]).logs, []);
@@ -101,7 +128,11 @@ fn a_partial_rejection_is_shown_and_not_repeated() {
 
 #[test]
 fn a_catch_up_goes_oldest_first_in_requests_that_fit() {
-    for (protocol, limit) in [("http/protobuf", 1 << 20), ("http/json", 1 << 20), ("grpc", 50_000)] {
+    for (protocol, limit) in [
+        ("http/protobuf", 1 << 20),
+        ("http/json", 1 << 20),
+        ("grpc", 50_000),
+    ] {
         let user = User::new();
         let wires = ["a", "b"].map(|name| Writer::new(&user.home(), name));
         (1..=4000).for_each(|output| wires[output as usize % 2].call(output));

@@ -28,21 +28,27 @@ use crate::wire::layout::has_sessions;
 const DEFAULT_SINCE: &str = "6d";
 
 pub fn init(places: &Places, options: &Init, environment: &Environment) -> Result<ExitCode> {
-    let questions =
-        Questions { asks: !options.yes && options.from.is_none() && options.sending.endpoint.is_none() };
+    let questions = Questions {
+        asks: !options.yes && options.from.is_none() && options.sending.endpoint.is_none(),
+    };
     if questions.asks && !(io::stdin().is_terminal() && io::stderr().is_terminal()) {
-        return Err(
-            bad_usage("init", "there is no terminal to ask on; give --from, --endpoint or --yes").into()
-        );
+        return Err(bad_usage(
+            "init",
+            "there is no terminal to ask on; give --from, --endpoint or --yes",
+        )
+        .into());
     }
     let dirs = UserDirs::find().ok_or(ConfigError::NoHome("HOME"))?;
-    let path =
-        Config::named_path(places.config.as_deref(), environment).or(Config::default_path(Some(&dirs)));
-    let mut file = ConfigFile::open(&path::absolute(path.ok_or(ConfigError::NoHome("--config"))?)?)?;
+    let path = Config::named_path(places.config.as_deref(), environment)
+        .or(Config::default_path(Some(&dirs)));
+    let mut file = ConfigFile::open(&path::absolute(
+        path.ok_or(ConfigError::NoHome("--config"))?,
+    )?)?;
     let flags = places.layer(&options.sending);
     let mut out = io::stdout();
 
-    let reading = Config::with_user_layer(flags.clone(), Some(file.layer()?), environment)?.reading()?;
+    let reading =
+        Config::with_user_layer(flags.clone(), Some(file.layer()?), environment)?.reading()?;
     let findings = Findings::of(&reading);
     let found: Vec<_> = reading
         .homes
@@ -51,8 +57,16 @@ pub fn init(places: &Places, options: &Init, environment: &Environment) -> Resul
         .map(|home| home.display().to_string())
         .collect();
     match &found[..] {
-        [] => writeln!(out, "Kimi Code has no sessions yet. They are picked up when it does.")?,
-        homes => writeln!(out, "Found {} calls in {}.", grouped(findings.calls), homes.join(" and "))?,
+        [] => writeln!(
+            out,
+            "Kimi Code has no sessions yet. They are picked up when it does."
+        )?,
+        homes => writeln!(
+            out,
+            "Found {} calls in {}.",
+            grouped(findings.calls),
+            homes.join(" and ")
+        )?,
     }
 
     let has_moved = destination::choose(&mut file, options, &questions, &dirs, environment)?;
@@ -72,8 +86,13 @@ pub fn init(places: &Places, options: &Init, environment: &Environment) -> Resul
 
     let config = as_a_service_sees(&file)?;
     let settings = config.settings()?;
-    settings.selection.signals.iter().try_for_each(|&signal| config.destination(signal).map(drop))?;
-    file.save().with_context(|| format!("cannot write {}", file.path.display()))?;
+    settings
+        .selection
+        .signals
+        .iter()
+        .try_for_each(|&signal| config.destination(signal).map(drop))?;
+    file.save()
+        .with_context(|| format!("cannot write {}", file.path.display()))?;
     summarize(&mut out, &file.path, &settings, &findings)?;
 
     if has_moved {
@@ -84,7 +103,9 @@ pub fn init(places: &Places, options: &Init, environment: &Environment) -> Resul
     }
 
     let is_installed = Service::of(&dirs).state() != ServiceState::Absent;
-    if options.service || questions.asks && questions.confirm("Keep it running as a service?", true)? {
+    if options.service
+        || questions.asks && questions.confirm("Keep it running as a service?", true)?
+    {
         return service::service(&config, ServiceAction::Install);
     }
     let next = if is_installed {
@@ -98,7 +119,8 @@ pub fn init(places: &Places, options: &Init, environment: &Environment) -> Resul
 
 /// With no flags and no variables.
 fn as_a_service_sees(file: &ConfigFile) -> Result<Config, ConfigError> {
-    let mut config = Config::with_user_layer(Layer::default(), Some(file.layer()?), &Environment::new())?;
+    let mut config =
+        Config::with_user_layer(Layer::default(), Some(file.layer()?), &Environment::new())?;
     config.path = Some(file.path.clone());
     Ok(config)
 }
@@ -107,7 +129,9 @@ fn as_a_service_sees(file: &ConfigFile) -> Result<Config, ConfigError> {
 fn keep_flags(file: &mut ConfigFile, flags: &Layer, environment: &Environment) -> Result<()> {
     fn absolute(value: &Value) -> io::Result<Value> {
         Ok(match value {
-            Value::Array(paths) => Value::Array(paths.iter().map(absolute).collect::<io::Result<_>>()?),
+            Value::Array(paths) => {
+                Value::Array(paths.iter().map(absolute).collect::<io::Result<_>>()?)
+            }
             Value::String(path) if !path.starts_with('~') => {
                 path::absolute(path)?.to_string_lossy().as_ref().into()
             }
@@ -130,9 +154,16 @@ fn keep_flags(file: &mut ConfigFile, flags: &Layer, environment: &Environment) -
 fn check_signals(file: &mut ConfigFile, out: &mut impl Write) -> Result<()> {
     let (config, runtime) = (as_a_service_sees(file)?, runtime()?);
     let is_chosen = config.is_set("signals");
-    let candidates = if is_chosen { config.selection()?.signals } else { Signal::iter().collect() };
+    let candidates = if is_chosen {
+        config.selection()?.signals
+    } else {
+        Signal::iter().collect()
+    };
     let (mut accepted, mut is_unsure) = (Vec::<&str>::new(), false);
-    for signal in candidates.into_iter().filter(|&signal| is_chosen || config.has_endpoint(signal)) {
+    for signal in candidates
+        .into_iter()
+        .filter(|&signal| is_chosen || config.has_endpoint(signal))
+    {
         let destination = config.destination(signal)?;
         let finding = match setup::probe(&destination, runtime.handle()) {
             Acceptance::Accepted => {
@@ -149,7 +180,9 @@ fn check_signals(file: &mut ConfigFile, out: &mut impl Write) -> Result<()> {
         writeln!(out, "{signal} at {destination}: {finding}")?;
     }
     if accepted.is_empty() && !is_unsure {
-        bail!("the endpoint accepts no signal, so nothing was written; check its URL and credentials");
+        bail!(
+            "the endpoint accepts no signal, so nothing was written; check its URL and credentials"
+        );
     }
     if !is_chosen && !is_unsure {
         file.set("signals", &accepted.into());
@@ -159,16 +192,21 @@ fn check_signals(file: &mut ConfigFile, out: &mut impl Write) -> Result<()> {
 
 fn choose_content(file: &mut ConfigFile, options: &Init, questions: &Questions) -> Result<()> {
     let zone = TimeZone::system();
-    let parse =
-        |text: &str| if text == "all" { Ok(crate::time::Millis::EPOCH) } else { parse_moment(text, &zone) };
+    let parse = |text: &str| {
+        if text == "all" {
+            Ok(crate::time::Millis::EPOCH)
+        } else {
+            parse_moment(text, &zone)
+        }
+    };
     let since = match &options.sending.since {
         Some(text) => Some(text.clone()),
         None if as_a_service_sees(file)?.is_set("since") => None,
-        None => {
-            Some(questions.text("How far back? (a duration, a date, or all)", DEFAULT_SINCE, |text| {
-                parse(text).map(drop)
-            })?)
-        }
+        None => Some(questions.text(
+            "How far back? (a duration, a date, or all)",
+            DEFAULT_SINCE,
+            |text| parse(text).map(drop),
+        )?),
     };
     if let Some(text) = since {
         // A fixed time: a duration would move at each start, and skip what a long pause left behind.
@@ -176,8 +214,10 @@ fn choose_content(file: &mut ConfigFile, options: &Init, questions: &Questions) 
         file.set("since", &format!("{:.0}", moment.timestamp()).into());
     }
     let was_labelled = as_a_service_sees(file)?.reading()?.project_labels;
-    let labelled = questions
-        .confirm("Send project labels: each working directory's name and Git remote?", was_labelled)?;
+    let labelled = questions.confirm(
+        "Send project labels: each working directory's name and Git remote?",
+        was_labelled,
+    )?;
     if labelled != was_labelled {
         file.set("project_labels", &labelled.into());
     }
@@ -187,7 +227,11 @@ fn choose_content(file: &mut ConfigFile, options: &Init, questions: &Questions) 
                 &format!("Send {email} as user.email?"),
                 options.git_email || file.has("user_email"),
             )?;
-            if wanted { file.set("user_email", &email.into()) } else { file.remove("user_email") }
+            if wanted {
+                file.set("user_email", &email.into())
+            } else {
+                file.remove("user_email")
+            }
         }
         None if options.git_email => {
             return Err(bad_usage("--git-email", "Git has no global user.email").into());
@@ -197,7 +241,12 @@ fn choose_content(file: &mut ConfigFile, options: &Init, questions: &Questions) 
     Ok(())
 }
 
-fn summarize(out: &mut impl Write, path: &Path, settings: &Settings, findings: &Findings) -> io::Result<()> {
+fn summarize(
+    out: &mut impl Write,
+    path: &Path,
+    settings: &Settings,
+    findings: &Findings,
+) -> io::Result<()> {
     let signals: Vec<&str> = settings.selection.signals.iter().map(Into::into).collect();
     let since = settings.selection.since.local(&TimeZone::system()).date();
     let mut sent = vec![
@@ -205,9 +254,16 @@ fn summarize(out: &mut impl Write, path: &Path, settings: &Settings, findings: &
         "names of models, tools, skills and agents",
         "session ids, this host's name",
     ];
-    let mut kept = vec!["prompts, replies, tool arguments and output", "titles, paths, error messages"];
-    (if settings.reading.project_labels { &mut sent } else { &mut kept })
-        .push("project names and Git remotes");
+    let mut kept = vec![
+        "prompts, replies, tool arguments and output",
+        "titles, paths, error messages",
+    ];
+    (if settings.reading.project_labels {
+        &mut sent
+    } else {
+        &mut kept
+    })
+    .push("project names and Git remotes");
     let attributes = &settings.labels.resource_attributes;
     let has_email = settings.labels.user_email.is_some() || attributes.contains_key("user.email");
     (if has_email { &mut sent } else { &mut kept }).push("your email");
@@ -219,7 +275,11 @@ fn summarize(out: &mut impl Write, path: &Path, settings: &Settings, findings: &
         sent.join("; ")
     )?;
     for (key, value) in attributes {
-        writeln!(out, "Also sent, from resource_attributes: {}", Name::new(&format!("{key}={value}")))?;
+        writeln!(
+            out,
+            "Also sent, from resource_attributes: {}",
+            Name::new(&format!("{key}={value}"))
+        )?;
     }
     writeln!(out, "Not sent: {}.", kept.join("; "))?;
     for (model, calls) in &findings.unpriced {

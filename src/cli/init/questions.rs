@@ -9,7 +9,11 @@ pub struct Questions {
 impl Questions {
     pub fn confirm(&self, question: &str, default: bool) -> Result<bool> {
         if self.asks {
-            Confirm::new().with_prompt(question).default(default).wait_for_newline(true).interact()
+            Confirm::new()
+                .with_prompt(question)
+                .default(default)
+                .wait_for_newline(true)
+                .interact()
         } else {
             Ok(default)
         }
@@ -18,7 +22,11 @@ impl Questions {
     /// The default is the first.
     pub fn select(&self, question: &str, choices: &[String]) -> Result<usize> {
         if self.asks && choices.len() > 1 {
-            Select::new().with_prompt(question).items(choices).default(0).interact()
+            Select::new()
+                .with_prompt(question)
+                .items(choices)
+                .default(0)
+                .interact()
         } else {
             Ok(0)
         }
@@ -33,7 +41,9 @@ impl Questions {
         if !self.asks {
             return Ok(default.to_owned());
         }
-        let input = Input::new().with_prompt(question).default(default.to_owned());
+        let input = Input::new()
+            .with_prompt(question)
+            .default(default.to_owned());
         input
             .validate_with(|text: &String| check(text.trim()))
             .interact_text()
@@ -43,7 +53,10 @@ impl Questions {
     /// Empty by default.
     pub fn secret(&self, question: &str) -> Result<String> {
         if self.asks {
-            Password::new().with_prompt(question).allow_empty_password(true).interact()
+            Password::new()
+                .with_prompt(question)
+                .allow_empty_password(true)
+                .interact()
         } else {
             Ok(String::new())
         }

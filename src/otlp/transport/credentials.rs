@@ -38,14 +38,21 @@ pub enum CredentialError {
     File(PathBuf, io::Error),
     #[error("a header's name is not valid; headers are written as name=value")]
     Name,
-    #[error("the value for the header {0} has a character that headers cannot carry, such as a line break")]
+    #[error(
+        "the value for the header {0} has a character that headers cannot carry, such as a line break"
+    )]
     Value(HeaderName),
     #[error("headers_command {0}; it must print a JSON object of header names and values")]
     Command(String),
 }
 
 pub async fn headers(credentials: &[Credential]) -> Result<HeaderMap, CredentialError> {
-    let bearer = |token: &str| (AUTHORIZATION.to_string(), format!("Bearer {}", token.trim()));
+    let bearer = |token: &str| {
+        (
+            AUTHORIZATION.to_string(),
+            format!("Bearer {}", token.trim()),
+        )
+    };
     let mut headers = HeaderMap::new();
     for credential in credentials {
         let pairs = match credential {
@@ -54,18 +61,25 @@ pub async fn headers(credentials: &[Credential]) -> Result<HeaderMap, Credential
             Credential::TokenFile(path) => vec![bearer(&read(path)?)],
             Credential::Kikimimi(path) => {
                 let config = serde_json::from_str::<serde_json::Value>(&read(path)?);
-                let config = config
-                    .map_err(|_| CredentialError::File(path.clone(), io::Error::other("it is not JSON")))?;
-                config["otlp_token"].as_str().map(bearer).into_iter().collect()
+                let config = config.map_err(|_| {
+                    CredentialError::File(path.clone(), io::Error::other("it is not JSON"))
+                })?;
+                config["otlp_token"]
+                    .as_str()
+                    .map(bearer)
+                    .into_iter()
+                    .collect()
             }
-            Credential::Command(script) => {
-                run(&script.0).await.map_err(CredentialError::Command)?.into_iter().collect()
-            }
+            Credential::Command(script) => run(&script.0)
+                .await
+                .map_err(CredentialError::Command)?
+                .into_iter()
+                .collect(),
         };
         for (name, value) in pairs {
             let name = HeaderName::try_from(name.trim()).map_err(|_| CredentialError::Name)?;
-            let mut value =
-                HeaderValue::try_from(value.trim()).map_err(|_| CredentialError::Value(name.clone()))?;
+            let mut value = HeaderValue::try_from(value.trim())
+                .map_err(|_| CredentialError::Value(name.clone()))?;
             value.set_sensitive(true);
             headers.insert(name, value);
         }
@@ -75,15 +89,23 @@ pub async fn headers(credentials: &[Credential]) -> Result<HeaderMap, Credential
 
 fn read(path: &Path) -> Result<String, CredentialError> {
     let filled = |text: String| {
-        if text.trim().is_empty() { Err(io::Error::other("the file is empty")) } else { Ok(text) }
+        if text.trim().is_empty() {
+            Err(io::Error::other("the file is empty"))
+        } else {
+            Ok(text)
+        }
     };
-    text::read(path).and_then(filled).map_err(|error| CredentialError::File(path.to_owned(), error))
+    text::read(path)
+        .and_then(filled)
+        .map_err(|error| CredentialError::File(path.to_owned(), error))
 }
 
 async fn run(script: &str) -> Result<BTreeMap<String, String>, String> {
     let mut command = tokio::process::Command::from(platform::shell(script));
-    let output =
-        tokio::time::timeout(COMMAND_TIME_LIMIT, command.stdin(Stdio::null()).kill_on_drop(true).output());
+    let output = tokio::time::timeout(
+        COMMAND_TIME_LIMIT,
+        command.stdin(Stdio::null()).kill_on_drop(true).output(),
+    );
     match output.await {
         Err(_) => Err("took too long".to_owned()),
         Ok(Err(error)) => Err(format!("could not start ({error})")),
@@ -96,8 +118,17 @@ async fn run(script: &str) -> Result<BTreeMap<String, String>, String> {
 
 /// A server's words, fit to show and store. Some servers quote the credentials that they refuse.
 pub fn redact(words: &str, headers: &HeaderMap, url: &url::Url) -> String {
-    let values = headers.values().filter_map(|value| value.to_str().ok()).chain(url.query());
-    let secrets = values.filter_map(|value| value.rsplit(' ').next()).filter(|secret| secret.len() > 3);
-    let hidden = secrets.fold(words.to_owned(), |words, secret| words.replace(secret, "(hidden)"));
-    crate::name::printable(&hidden.split_whitespace().collect::<Vec<_>>().join(" ")).take(400).collect()
+    let values = headers
+        .values()
+        .filter_map(|value| value.to_str().ok())
+        .chain(url.query());
+    let secrets = values
+        .filter_map(|value| value.rsplit(' ').next())
+        .filter(|secret| secret.len() > 3);
+    let hidden = secrets.fold(words.to_owned(), |words, secret| {
+        words.replace(secret, "(hidden)")
+    });
+    crate::name::printable(&hidden.split_whitespace().collect::<Vec<_>>().join(" "))
+        .take(400)
+        .collect()
 }

@@ -24,7 +24,11 @@ pub enum Protocol {
 
 impl Protocol {
     pub fn default_endpoint(self) -> &'static str {
-        if self == Self::Grpc { "http://localhost:4317" } else { "http://localhost:4318" }
+        if self == Self::Grpc {
+            "http://localhost:4317"
+        } else {
+            "http://localhost:4318"
+        }
     }
 }
 

@@ -23,8 +23,12 @@ pub fn method(endpoint: &Url, signal: Signal) -> Url {
 }
 
 pub fn frame(message: &[u8], compression: Compression) -> Vec<u8> {
-    [&[u8::from(compression == Compression::Gzip)], &(message.len() as u32).to_be_bytes()[..], message]
-        .concat()
+    [
+        &[u8::from(compression == Compression::Gzip)],
+        &(message.len() as u32).to_be_bytes()[..],
+        message,
+    ]
+    .concat()
 }
 
 pub fn judge(answer: &Answer, signal: Signal, quote: &dyn Fn(&str) -> String) -> Reply {
@@ -39,7 +43,9 @@ pub fn judge(answer: &Answer, signal: Signal, quote: &dyn Fn(&str) -> String) ->
         };
     };
     let what = format!("gRPC {:?}: {}", status.code(), quote(status.message()));
-    let retry_after = status.get_details_retry_info().map(|info| info.retry_delay.unwrap_or_default());
+    let retry_after = status
+        .get_details_retry_info()
+        .map(|info| info.retry_delay.unwrap_or_default());
     let unavailable = |reason, overloaded| Reply::Unavailable {
         reason,
         fate: Fate::MayHaveArrived,
@@ -47,8 +53,10 @@ pub fn judge(answer: &Answer, signal: Signal, quote: &dyn Fn(&str) -> String) ->
         retry_after,
     };
     match status.code() {
-        Code::Ok => http::accepted(&message(&answer.body), quote)
-            .unwrap_or(Reply::Accepted { rejected: 0, message: String::new() }),
+        Code::Ok => http::accepted(&message(&answer.body), quote).unwrap_or(Reply::Accepted {
+            rejected: 0,
+            message: String::new(),
+        }),
         Code::Unavailable | Code::DeadlineExceeded => unavailable(what, true),
         // Without a time to retry, this is also the answer to a message that is too large.
         Code::ResourceExhausted | Code::OutOfRange
@@ -57,11 +65,16 @@ pub fn judge(answer: &Answer, signal: Signal, quote: &dyn Fn(&str) -> String) ->
             Reply::TooLarge(what)
         }
         Code::ResourceExhausted => unavailable(what, retry_after.is_none()),
-        Code::Cancelled | Code::Aborted | Code::OutOfRange | Code::DataLoss => unavailable(what, false),
+        Code::Cancelled | Code::Aborted | Code::OutOfRange | Code::DataLoss => {
+            unavailable(what, false)
+        }
         Code::InvalidArgument => Reply::Refused(what),
         Code::Unauthenticated | Code::PermissionDenied => Reply::unauthorized(&what),
         Code::Unimplemented | Code::NotFound => Reply::no_pipeline(&what, signal),
-        _ => Reply::blocked(format!("{what}; see the endpoint's log"), Fate::MayHaveArrived),
+        _ => Reply::blocked(
+            format!("{what}; see the endpoint's log"),
+            Fate::MayHaveArrived,
+        ),
     }
 }
 

@@ -69,7 +69,9 @@ pub enum Obstacle {
 impl Reply {
     pub fn reason(&self) -> &str {
         match self {
-            Self::Accepted { message: reason, .. }
+            Self::Accepted {
+                message: reason, ..
+            }
             | Self::Unavailable { reason, .. }
             | Self::Blocked { reason, .. }
             | Self::TooLarge(reason)
@@ -78,19 +80,32 @@ impl Reply {
     }
 
     fn blocked(reason: String, fate: Fate) -> Self {
-        Self::Blocked { reason, fate, obstacle: Obstacle::Other }
+        Self::Blocked {
+            reason,
+            fate,
+            obstacle: Obstacle::Other,
+        }
     }
 
     fn unauthorized(what: &str) -> Self {
-        let reason = format!("{what}; check the token (--token-file, KIMI_OTEL_TOKEN) or the headers");
-        Self::Blocked { reason, fate: Fate::NeverArrived, obstacle: Obstacle::Credentials }
+        let reason =
+            format!("{what}; check the token (--token-file, KIMI_OTEL_TOKEN) or the headers");
+        Self::Blocked {
+            reason,
+            fate: Fate::NeverArrived,
+            obstacle: Obstacle::Credentials,
+        }
     }
 
     fn no_pipeline(what: &str, signal: Signal) -> Self {
         let reason = format!(
             "{what}; check the URL and that it has a pipeline for {signal}, or leave {signal} out of --signals"
         );
-        Self::Blocked { reason, fate: Fate::NeverArrived, obstacle: Obstacle::NoPipeline }
+        Self::Blocked {
+            reason,
+            fate: Fate::NeverArrived,
+            obstacle: Obstacle::NoPipeline,
+        }
     }
 }
 

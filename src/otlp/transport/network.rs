@@ -7,7 +7,11 @@ use super::{Protocol, Reply};
 use crate::journal::Fate;
 
 pub fn judge(error: &reqwest::Error, protocol: Protocol) -> Reply {
-    let fate = if error.is_connect() { Fate::NeverArrived } else { Fate::MayHaveArrived };
+    let fate = if error.is_connect() {
+        Fate::NeverArrived
+    } else {
+        Fate::MayHaveArrived
+    };
     let cause = root_cause(error);
     if let Some(tls) = cause.downcast_ref::<rustls::Error>() {
         let cure = match tls {
@@ -27,15 +31,25 @@ pub fn judge(error: &reqwest::Error, protocol: Protocol) -> Reply {
             format!("cannot connect: {cause}; check the endpoint and that it is running")
         }
         Protocol::Grpc => {
-            format!("the connection broke: {cause}; if this is an HTTP port, use --protocol http/protobuf")
+            format!(
+                "the connection broke: {cause}; if this is an HTTP port, use --protocol http/protobuf"
+            )
         }
         _ => format!("the connection broke: {cause}; if this is a gRPC port, use --protocol grpc"),
     };
-    Reply::Unavailable { reason, fate, overloaded: error.is_timeout(), retry_after: None }
+    Reply::Unavailable {
+        reason,
+        fate,
+        overloaded: error.is_timeout(),
+        retry_after: None,
+    }
 }
 
 pub fn root_cause<'a>(error: &'a (dyn Error + 'static)) -> &'a (dyn Error + 'static) {
     // An I/O error's `source` skips the error that it wraps.
-    let wrapped = error.downcast_ref::<io::Error>().and_then(io::Error::get_ref).map(|inner| inner as _);
+    let wrapped = error
+        .downcast_ref::<io::Error>()
+        .and_then(io::Error::get_ref)
+        .map(|inner| inner as _);
     wrapped.or_else(|| error.source()).map_or(error, root_cause)
 }

@@ -20,7 +20,10 @@ impl Transport for Stdout {
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
                 Reply::blocked(format!("cannot write: {error}"), Fate::MayHaveArrived)
             }
-            _ => Reply::Accepted { rejected: 0, message: String::new() },
+            _ => Reply::Accepted {
+                rejected: 0,
+                message: String::new(),
+            },
         }
     }
 

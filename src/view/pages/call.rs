@@ -17,10 +17,20 @@ const MOST_IN_DIFF: usize = 12;
 
 pub fn call(session: &Session<'_>, exchange: &Exchange, options: &Options) -> Markup {
     let (event, origin) = (&exchange.event, &exchange.origin);
-    let Some(call) = event.call() else { return super::not_found("That is not a call.") };
+    let Some(call) = event.call() else {
+        return super::not_found("That is not a call.");
+    };
     // The newest messages are the interesting ones.
-    let pager = Pager::new(options.page.unwrap_or(usize::MAX), MESSAGES_A_PAGE, exchange.message_count());
-    let (prompt, tools, response) = (exchange.system_prompt(), exchange.tools(), exchange.response());
+    let pager = Pager::new(
+        options.page.unwrap_or(usize::MAX),
+        MESSAGES_A_PAGE,
+        exchange.message_count(),
+    );
+    let (prompt, tools, response) = (
+        exchange.system_prompt(),
+        exchange.tools(),
+        exchange.response(),
+    );
     let messages = exchange.messages(pager.range());
     let content = html! {
         h1 { (call.model) }
@@ -46,8 +56,10 @@ pub fn call(session: &Session<'_>, exchange: &Exchange, options: &Options) -> Ma
         }
     };
     let title = session.title().unwrap_or(session.id.to_string());
-    let trail =
-        [html! { a href=(session_url(&session.id)) accesskey="s" { (title) } }, html! { span { "call" } }];
+    let trail = [
+        html! { a href=(session_url(&session.id)) accesskey="s" { (title) } },
+        html! { span { "call" } },
+    ];
     layout(&format!("{} call", call.model), &trail, &content)
 }
 
@@ -61,7 +73,11 @@ fn or_dash(millis: Option<u64>) -> String {
 
 fn request_card(exchange: &Exchange, call: &Call) -> Markup {
     let parameters = exchange.parameters();
-    let shown = parameters.value.iter().flatten().filter(|(key, _)| !key.starts_with("model"));
+    let shown = parameters
+        .value
+        .iter()
+        .flatten()
+        .filter(|(key, _)| !key.starts_with("model"));
     html! { section.card {
         h2 { "Request" (badge(parameters.provenance)) }
         dl.facts {
@@ -121,8 +137,10 @@ fn changes(exchange: &Exchange) -> Markup {
 }
 
 fn changed_messages(side: &Exchange, range: Range<usize>, how: &str) -> Markup {
-    let shown =
-        side.messages(range.start..range.end.min(range.start + MOST_IN_DIFF)).value.unwrap_or_default();
+    let shown = side
+        .messages(range.start..range.end.min(range.start + MOST_IN_DIFF))
+        .value
+        .unwrap_or_default();
     html! { @if !range.is_empty() { div class=(how) {
         h3 { (range.len()) @if range.len() == 1 { " message " } @else { " messages " } (how) ", after " (range.start) " unchanged" }
         (message::list(&shown, range.start))

@@ -40,20 +40,40 @@ struct SessionRow {
 
 pub fn front(reading: &Reading, options: &Options) -> Markup {
     let (plan, zone) = (Plan::of_homes(reading), TimeZone::system());
-    let (mut daily, mut by_model, mut totals) =
-        (Daily::new(), BTreeMap::<Name, Totals>::new(), Totals::default());
+    let (mut daily, mut by_model, mut totals) = (
+        Daily::new(),
+        BTreeMap::<Name, Totals>::new(),
+        Totals::default(),
+    );
     let mut sessions = BTreeMap::<Name, SessionRow>::new();
-    let health = read::survey_jobs(&plan.jobs, Depth::Calls, &reading.prices, |origin, event| {
-        let Some(call) = event.call() else { return };
-        let session = sessions.entry(origin.session.clone()).or_default();
-        session.latest = session.latest.max(event.time);
-        session.project = origin.project.as_ref().map(|project| project.name.clone()).unwrap_or_default();
-        let day =
-            daily.entry(event.time.local(&zone).date()).or_default().entry(call.model.clone()).or_default();
-        for sum in [day, by_model.entry(call.model.clone()).or_default(), &mut session.totals, &mut totals] {
-            sum.add(event);
-        }
-    });
+    let health = read::survey_jobs(
+        &plan.jobs,
+        Depth::Calls,
+        &reading.prices,
+        |origin, event| {
+            let Some(call) = event.call() else { return };
+            let session = sessions.entry(origin.session.clone()).or_default();
+            session.latest = session.latest.max(event.time);
+            session.project = origin
+                .project
+                .as_ref()
+                .map(|project| project.name.clone())
+                .unwrap_or_default();
+            let day = daily
+                .entry(event.time.local(&zone).date())
+                .or_default()
+                .entry(call.model.clone())
+                .or_default();
+            for sum in [
+                day,
+                by_model.entry(call.model.clone()).or_default(),
+                &mut session.totals,
+                &mut totals,
+            ] {
+                sum.add(event);
+            }
+        },
+    );
     let mut ranked: Vec<_> = by_model.iter().collect();
     ranked.sort_by_key(|(_, totals)| Reverse(totals.all_tokens()));
     let models: Vec<_> = ranked.iter().map(|(model, _)| *model).collect();
@@ -105,22 +125,33 @@ fn session_table(plan: &Plan, mut sessions: Vec<(Name, SessionRow)>, options: &O
         Column::Latest => b.latest.cmp(&a.latest),
         Column::Calls => b.totals.calls.cmp(&a.totals.calls),
         Column::Tokens => b.totals.all_tokens().cmp(&a.totals.all_tokens()),
-        Column::Cache => {
-            b.totals.cache_hit_rate().unwrap_or(0.0).total_cmp(&a.totals.cache_hit_rate().unwrap_or(0.0))
-        }
+        Column::Cache => b
+            .totals
+            .cache_hit_rate()
+            .unwrap_or(0.0)
+            .total_cmp(&a.totals.cache_hit_rate().unwrap_or(0.0)),
         Column::Cost => b.totals.cost_nanos.cmp(&a.totals.cost_nanos),
     });
     if options.reverse {
         sessions.reverse();
     }
-    let dirs: HashMap<_, _> =
-        plan.jobs.iter().map(|job| (&job.origin.session, job.path.session_dir())).collect();
+    let dirs: HashMap<_, _> = plan
+        .jobs
+        .iter()
+        .map(|job| (&job.origin.session, job.path.session_dir()))
+        .collect();
     let pager = Pager::new(options.page.unwrap_or(1), SESSIONS_A_PAGE, sessions.len());
     let query = |column: Column, reverse: bool| {
-        format!("sort={}&reverse={reverse}#sessions", <&str>::from(column).to_lowercase())
+        format!(
+            "sort={}&reverse={reverse}#sessions",
+            <&str>::from(column).to_lowercase()
+        )
     };
-    let direction =
-        if options.reverse == (options.sort == Column::Project) { "descending" } else { "ascending" };
+    let direction = if options.reverse == (options.sort == Column::Project) {
+        "descending"
+    } else {
+        "ascending"
+    };
     html! { section.card #sessions {
         h2 { "Sessions" }
         table {

@@ -24,8 +24,10 @@ pub fn list(messages: &[Message], first: usize) -> Markup {
 }
 
 pub fn one(message: &Message, number: Option<usize>) -> Markup {
-    let role =
-        ["user", "assistant", "tool"].into_iter().find(|role| *role == message.role).unwrap_or("other");
+    let role = ["user", "assistant", "tool"]
+        .into_iter()
+        .find(|role| *role == message.role)
+        .unwrap_or("other");
     let is_reminder = message.origin.as_deref() == Some("injection");
     html! { details class={ "message " (role) } open[!is_reminder] {
         summary {
@@ -45,10 +47,16 @@ fn block(block: &Block, is_markdown: bool) -> Markup {
         Block::Thinking { text } => {
             html! { details.thinking open { summary { "Thinking" } (render::plain(text)) } }
         }
-        Block::ToolCall { id, name, arguments } => html! {
+        Block::ToolCall {
+            id,
+            name,
+            arguments,
+        } => html! {
             div.tool-call { span.kind.tool { "tool" } strong { (name) } " " code.muted { (id) } (render::json(arguments)) }
         },
-        Block::Media { kind, reference } => html! { p.note { (kind) ", not loaded: " code { (reference) } } },
+        Block::Media { kind, reference } => {
+            html! { p.note { (kind) ", not loaded: " code { (reference) } } }
+        }
         Block::Decoration { text } => {
             html! { pre.muted title="Not in the wire: Kimi Code adds this when sending" { (text) } }
         }

@@ -65,7 +65,9 @@ fn call_url(session: &str, uid: Uid) -> String {
 }
 
 fn local(time: Millis) -> String {
-    time.local(&TimeZone::system()).strftime("%F %T").to_string()
+    time.local(&TimeZone::system())
+        .strftime("%F %T")
+        .to_string()
 }
 
 fn stat(label: &str, value: impl Render) -> Markup {
@@ -91,7 +93,11 @@ struct Pager {
 impl Pager {
     /// `page` is brought within the pages that there are.
     fn new(page: usize, size: usize, total: usize) -> Self {
-        Self { page: page.clamp(1, total.div_ceil(size).max(1)), size, total }
+        Self {
+            page: page.clamp(1, total.div_ceil(size).max(1)),
+            size,
+            total,
+        }
     }
 
     fn range(&self) -> Range<usize> {

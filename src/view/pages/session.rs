@@ -48,7 +48,10 @@ pub fn session(session: &Session<'_>, options: &Options) -> Markup {
 fn waterfall_row(session: &str, Row { node, depth, frame }: &Row<'_>) -> Markup {
     let bar = |span: Interval, class: &str| {
         let share = |millis: u64| 100.0 * millis as f64 / frame.millis().max(1) as f64;
-        let (x, width) = (share(span.start.since(frame.start)).min(99.6), share(span.millis()).max(0.4));
+        let (x, width) = (
+            share(span.start.since(frame.start)).min(99.6),
+            share(span.millis()).max(0.4),
+        );
         html! { rect class=(class) x=(format!("{x:.2}%")) width=(format!("{width:.2}%")) height="100%" rx="2" {} }
     };
     let (label, bars) = match &node.kind {

@@ -24,9 +24,17 @@ pub struct Endpoint(pub Signal, pub Arc<Mutex<Backend>>);
 impl Transport for Endpoint {
     fn send(&mut self, request: Vec<u8>) -> Reply {
         let mut backend = self.1.lock().unwrap();
-        let unavailable =
-            |fate| Reply::Unavailable { reason: String::new(), fate, overloaded: true, retry_after: None };
-        let blocked = |fate| Reply::Blocked { reason: String::new(), fate, obstacle: Obstacle::Other };
+        let unavailable = |fate| Reply::Unavailable {
+            reason: String::new(),
+            fate,
+            overloaded: true,
+            retry_after: None,
+        };
+        let blocked = |fate| Reply::Blocked {
+            reason: String::new(),
+            fate,
+            obstacle: Obstacle::Other,
+        };
         let roll = Some(backend.random.u8(..20))
             .filter(|&roll| roll < 4 || !backend.is_recovering)
             .unwrap_or(u8::MAX);
@@ -37,15 +45,29 @@ impl Transport for Endpoint {
             4 => (false, Some(blocked(Fate::NeverArrived))),
             5 => (backend.random.bool(), Some(blocked(Fate::MayHaveArrived))),
             // Loki stores what it can of a batch that it refuses; Prometheus stores none.
-            6 if self.0 != Signal::Metrics => (backend.random.bool(), Some(Reply::Refused(String::new()))),
+            6 if self.0 != Signal::Metrics => {
+                (backend.random.bool(), Some(Reply::Refused(String::new())))
+            }
             7 if self.0 != Signal::Metrics => (false, Some(Reply::TooLarge(String::new()))),
-            8 => (true, Some(Reply::Accepted { rejected: 1, message: String::new() })),
+            8 => (
+                true,
+                Some(Reply::Accepted {
+                    rejected: 1,
+                    message: String::new(),
+                }),
+            ),
             9 | 10 => (roll == 9, None),
             // A delta whose acknowledgement is lost and whose repeat is refused does count twice.
             11 if !backend.received.points.iter().any(|point| point.is_delta) => {
                 (false, Some(Reply::Refused(String::new())))
             }
-            _ => (true, Some(Reply::Accepted { rejected: 0, message: String::new() })),
+            _ => (
+                true,
+                Some(Reply::Accepted {
+                    rejected: 0,
+                    message: String::new(),
+                }),
+            ),
         };
         if is_stored {
             backend.received.add_protobuf(self.0, &request);

@@ -53,7 +53,13 @@ pub struct Kimi {
 
 impl Kimi {
     pub fn new(home: PathBuf, now: Millis, random: Rng) -> Self {
-        let mut kimi = Self { home, now, calls: Vec::new(), wires: Vec::new(), random };
+        let mut kimi = Self {
+            home,
+            now,
+            calls: Vec::new(),
+            wires: Vec::new(),
+            random,
+        };
         kimi.new_session();
         kimi
     }
@@ -63,7 +69,10 @@ impl Kimi {
     }
 
     fn path(&self, wire: &Wire) -> PathBuf {
-        self.session_dir(&wire.session).join("agents").join(&wire.agent).join("wire.jsonl")
+        self.session_dir(&wire.session)
+            .join("agents")
+            .join(&wire.agent)
+            .join("wire.jsonl")
     }
 
     /// A wire of a session that is not a half-made fork.
@@ -101,18 +110,44 @@ impl Kimi {
     }
 
     fn new_wire(&mut self, session: String, agent: String) {
-        self.wires.push(Wire { session, agent, lines: Vec::new(), written: 0, late_state: None });
-        self.add(self.wires.len() - 1, json!({"type": "metadata", "created_at": self.now.get()}), None, None);
+        self.wires.push(Wire {
+            session,
+            agent,
+            lines: Vec::new(),
+            written: 0,
+            late_state: None,
+        });
+        self.add(
+            self.wires.len() - 1,
+            json!({"type": "metadata", "created_at": self.now.get()}),
+            None,
+            None,
+        );
         self.write_up_to(self.wires.len() - 1, 0);
     }
 
-    fn add(&mut self, at: usize, mut record: Value, bills: Option<usize>, completes: Option<usize>) {
+    fn add(
+        &mut self,
+        at: usize,
+        mut record: Value,
+        bills: Option<usize>,
+        completes: Option<usize>,
+    ) {
         record["time"] = json!(self.now.get());
-        self.wires[at].lines.push(Line { text: format!("{record}\n"), bills, completes });
+        self.wires[at].lines.push(Line {
+            text: format!("{record}\n"),
+            bills,
+            completes,
+        });
     }
 
     fn event(&mut self, at: usize, event: Value, completes: Option<usize>) {
-        self.add(at, json!({"type": "context.append_loop_event", "event": event}), None, completes);
+        self.add(
+            at,
+            json!({"type": "context.append_loop_event", "event": event}),
+            None,
+            completes,
+        );
     }
 
     fn bill(
@@ -145,7 +180,12 @@ impl Kimi {
 
     fn work_in(&mut self, at: usize) {
         let generation = self.random.char('A'..='C');
-        self.add(at, json!({"type": "turn.prompt", "origin": {"kind": "user"}}), None, None);
+        self.add(
+            at,
+            json!({"type": "turn.prompt", "origin": {"kind": "user"}}),
+            None,
+            None,
+        );
         for _ in 0..self.random.u8(1..4) {
             self.now = self.now + Duration::from_millis(self.random.u64(1..50));
             let (uuid, output) = (self.name(), self.calls.len() as u64 + 1);
@@ -161,7 +201,8 @@ impl Kimi {
                     None,
                 ),
             }
-            let call = (generation != 'A').then(|| self.bill(at, output, "turn", Some(model), false));
+            let call =
+                (generation != 'A').then(|| self.bill(at, output, "turn", Some(model), false));
             if generation == 'C' && self.random.u8(..4) == 0 {
                 // Concurrent reviews, equal in every value.
                 for _ in 0..2 {
@@ -169,7 +210,11 @@ impl Kimi {
                     self.calls[review].may_go_early = true;
                 }
             }
-            self.event(at, json!({"type": "tool.call", "uuid": uuid, "name": "Read"}), None);
+            self.event(
+                at,
+                json!({"type": "tool.call", "uuid": uuid, "name": "Read"}),
+                None,
+            );
             self.event(
                 at,
                 json!({"type": "tool.result", "parentUuid": uuid, "result": {"output": "x"}}),
@@ -181,12 +226,21 @@ impl Kimi {
             }
         }
         if self.random.bool() {
-            self.add(at, json!({"type": "turn.ended", "reason": "completed"}), None, None);
+            self.add(
+                at,
+                json!({"type": "turn.ended", "reason": "completed"}),
+                None,
+                None,
+            );
         }
     }
 
     fn text(&self, at: usize) -> String {
-        self.wires[at].lines.iter().map(|line| &*line.text).collect()
+        self.wires[at]
+            .lines
+            .iter()
+            .map(|line| &*line.text)
+            .collect()
     }
 
     /// How many lines are on disk, perhaps but for their newline.
@@ -195,18 +249,28 @@ impl Kimi {
             *end += line.text.len();
             Some(*end)
         });
-        ends.take_while(|end| end - 1 <= self.wires[at].written).count()
+        ends.take_while(|end| end - 1 <= self.wires[at].written)
+            .count()
     }
 
     fn write_up_to(&mut self, at: usize, length: usize) {
         let (path, text) = (self.path(&self.wires[at]), self.text(at));
         fs::create_dir_all(path.parent().unwrap()).unwrap();
-        let mut file = OpenOptions::new().create(true).append(true).open(path).unwrap();
-        file.write_all(&text.as_bytes()[self.wires[at].written..length]).unwrap();
+        let mut file = OpenOptions::new()
+            .create(true)
+            .append(true)
+            .open(path)
+            .unwrap();
+        file.write_all(&text.as_bytes()[self.wires[at].written..length])
+            .unwrap();
         self.wires[at].written = length;
         for line in &self.wires[at].lines[..self.whole_lines(at)] {
-            line.bills.into_iter().for_each(|call| self.calls[call].is_written = true);
-            line.completes.into_iter().for_each(|call| self.calls[call].is_complete = true);
+            line.bills
+                .into_iter()
+                .for_each(|call| self.calls[call].is_written = true);
+            line.completes
+                .into_iter()
+                .for_each(|call| self.calls[call].is_complete = true);
         }
     }
 
@@ -214,7 +278,10 @@ impl Kimi {
     pub fn write_some(&mut self) {
         let at = self.random.usize(..self.wires.len());
         let all = self.text(at).len();
-        let length = self.random.usize(self.wires[at].written..=all + 300).min(all);
+        let length = self
+            .random
+            .usize(self.wires[at].written..=all + 300)
+            .min(all);
         self.write_up_to(at, length);
         self.finish_fork(at);
     }
@@ -228,11 +295,21 @@ impl Kimi {
 
     fn finish_fork(&mut self, at: usize) {
         let session = self.wires[at].session.clone();
-        let copies: Vec<_> = (0..self.wires.len()).filter(|&at| self.wires[at].session == session).collect();
-        if copies.iter().all(|&at| self.wires[at].written == self.text(at).len())
-            && let Some(state) = copies.iter().filter_map(|&at| self.wires[at].late_state.take()).last()
+        let copies: Vec<_> = (0..self.wires.len())
+            .filter(|&at| self.wires[at].session == session)
+            .collect();
+        if copies
+            .iter()
+            .all(|&at| self.wires[at].written == self.text(at).len())
+            && let Some(state) = copies
+                .iter()
+                .filter_map(|&at| self.wires[at].late_state.take())
+                .last()
         {
-            write(&self.session_dir(&session).join("state.json"), state.to_string());
+            write(
+                &self.session_dir(&session).join("state.json"),
+                state.to_string(),
+            );
         }
     }
 
@@ -241,12 +318,18 @@ impl Kimi {
         let (at, session) = (self.pick(), self.name());
         let (source, has_marker) = (self.wires[at].session.clone(), self.random.bool());
         // By a clock that was set back, a fork can look older than its source.
-        let made = if self.random.bool() { self.now } else { self.now - Duration::from_hours(9) };
+        let made = if self.random.bool() {
+            self.now
+        } else {
+            self.now - Duration::from_hours(9)
+        };
         let late_state = Some(json!({"createdAt": made.get(), "forkedFrom": source}));
         for at in 0..self.wires.len() {
             if self.wires[at].session == source && self.whole_lines(at) > 0 {
-                let (agent, lines) =
-                    (self.wires[at].agent.clone(), self.wires[at].lines[..self.whole_lines(at)].to_vec());
+                let (agent, lines) = (
+                    self.wires[at].agent.clone(),
+                    self.wires[at].lines[..self.whole_lines(at)].to_vec(),
+                );
                 self.wires.push(Wire {
                     session: session.clone(),
                     agent,
@@ -281,7 +364,11 @@ impl Kimi {
 
     fn replace(&self, at: usize) {
         let path = self.path(&self.wires[at]);
-        fs::write(path.with_extension("tmp"), &self.text(at)[..self.wires[at].written]).unwrap();
+        fs::write(
+            path.with_extension("tmp"),
+            &self.text(at)[..self.wires[at].written],
+        )
+        .unwrap();
         fs::rename(path.with_extension("tmp"), path).unwrap();
     }
 
@@ -330,10 +417,17 @@ impl Kimi {
 
     /// With a wire, also its complete calls: a later reading may find only their first half.
     fn endanger(&mut self, wire: Option<usize>) {
-        let own: Vec<_> =
-            wire.iter().flat_map(|&at| &self.wires[at].lines).filter_map(|line| line.bills).collect();
+        let own: Vec<_> = wire
+            .iter()
+            .flat_map(|&at| &self.wires[at].lines)
+            .filter_map(|line| line.bills)
+            .collect();
         for (at, call) in self.calls.iter_mut().enumerate() {
-            call.may_go_early |= if wire.is_some() { own.contains(&at) } else { !call.is_complete };
+            call.may_go_early |= if wire.is_some() {
+                own.contains(&at)
+            } else {
+                !call.is_complete
+            };
         }
     }
 }

@@ -41,7 +41,10 @@ struct Reader {
 
 impl Observer for Reader {
     fn read(&mut self, _: u64, _: u64) -> ControlFlow<()> {
-        self.chunks_left = self.chunks_left.checked_sub(1).unwrap_or_else(|| resume_unwind(Box::new(Crash)));
+        self.chunks_left = self
+            .chunks_left
+            .checked_sub(1)
+            .unwrap_or_else(|| resume_unwind(Box::new(Crash)));
         ControlFlow::Continue(())
     }
 
@@ -56,13 +59,23 @@ impl Process {
         settings.reading.homes = vec![dir.join("home")];
         settings.selection.signals.insert(Signal::Traces);
         settings.metric_interval = std::time::Duration::from_secs(3);
-        settings.temporality = if random.u8(..4) == 0 { Temporality::Delta } else { Temporality::Cumulative };
+        settings.temporality = if random.u8(..4) == 0 {
+            Temporality::Delta
+        } else {
+            Temporality::Cumulative
+        };
         let backend = Arc::new(Mutex::new(Backend {
             received: Received::default(),
             is_recovering: false,
             random: random.fork(),
         }));
-        let mut process = Self { state: dir.join("state"), settings, backend, parts: None, random };
+        let mut process = Self {
+            state: dir.join("state"),
+            settings,
+            backend,
+            parts: None,
+            random,
+        };
         process.restart(now);
         // The home is first seen now, so nothing after this is history.
         process.catch_up(now);
@@ -76,7 +89,12 @@ impl Process {
     /// With other prices and labels, which must not show in a repeat.
     pub fn restart(&mut self, now: Millis) {
         self.parts = None;
-        let rates = Rates { input: 0.0, output: self.random.f64(), cache_read: 0.0, cache_write: None };
+        let rates = Rates {
+            input: 0.0,
+            output: self.random.f64(),
+            cache_read: 0.0,
+            cache_write: None,
+        };
         self.settings.reading.prices = Prices::new([("k3".to_owned(), rates)].into());
         self.settings.labels.user_email = Some(format!("{}@example.com", self.random.u8(..3)));
         let journal = SharedJournal::new(Journal::own(&self.state).unwrap());
@@ -92,9 +110,20 @@ impl Process {
             )
             .unwrap()
         };
-        let couriers = self.settings.selection.signals.iter().map(courier).collect();
+        let couriers = self
+            .settings
+            .selection
+            .signals
+            .iter()
+            .map(courier)
+            .collect();
         let ingest = Ingest::new(journal.clone(), self.settings.reading.clone()).unwrap();
-        self.parts = Some(Parts { journal, ingest, couriers, has_caught_up: false });
+        self.parts = Some(Parts {
+            journal,
+            ingest,
+            couriers,
+            has_caught_up: false,
+        });
     }
 
     fn survive(&mut self, now: Millis, step: impl FnOnce(&mut Parts)) {
@@ -120,9 +149,16 @@ impl Process {
     }
 
     fn pass(&mut self, now: Millis, scope: Scope<'_>, chunks_left: usize) {
-        let mut reader = Reader { chunks_left, events_per_commit: self.random.usize(1..30) };
+        let mut reader = Reader {
+            chunks_left,
+            events_per_commit: self.random.usize(1..30),
+        };
         self.survive(now, |parts| {
-            parts.has_caught_up = parts.ingest.pass(scope, now, &mut reader).unwrap().is_continue()
+            parts.has_caught_up = parts
+                .ingest
+                .pass(scope, now, &mut reader)
+                .unwrap()
+                .is_continue()
         });
     }
 
@@ -135,7 +171,11 @@ impl Process {
 
     pub fn resend(&mut self, everything: bool) {
         let selection = self.settings.selection.clone();
-        self.parts().journal.lock().requeue(&selection, everything).unwrap();
+        self.parts()
+            .journal
+            .lock()
+            .requeue(&selection, everything)
+            .unwrap();
     }
 
     /// `resend`, then `export --final`, to an endpoint with passing faults only.
@@ -150,7 +190,10 @@ impl Process {
         }
         let status = self.parts().journal.lock().status().unwrap();
         assert!(
-            status.signals.values().all(|signal| signal.held + signal.queued + signal.refused == 0),
+            status
+                .signals
+                .values()
+                .all(|signal| signal.held + signal.queued + signal.refused == 0),
             "{status:?}"
         );
         std::mem::take(&mut self.backend.lock().unwrap().received)

@@ -20,21 +20,36 @@ pub fn repository(path: &str) -> PathBuf {
 }
 
 pub fn cases() -> Vec<String> {
-    let names = fs::read_dir(repository("fixtures/cases")).unwrap().map(|entry| entry.unwrap().file_name());
+    let names = fs::read_dir(repository("fixtures/cases"))
+        .unwrap()
+        .map(|entry| entry.unwrap().file_name());
     names.map(|name| name.into_string().unwrap()).collect()
 }
 
 pub fn files_under(dir: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(dir).into_iter().flatten().map(|entry| entry.unwrap().path());
-    let mut files: Vec<_> =
-        entries.flat_map(|path| if path.is_dir() { files_under(&path) } else { vec![path] }).collect();
+    let entries = fs::read_dir(dir)
+        .into_iter()
+        .flatten()
+        .map(|entry| entry.unwrap().path());
+    let mut files: Vec<_> = entries
+        .flat_map(|path| {
+            if path.is_dir() {
+                files_under(&path)
+            } else {
+                vec![path]
+            }
+        })
+        .collect();
     files.sort();
     files
 }
 
 pub fn copy_tree(from: &Path, to: &Path) {
     for file in files_under(from) {
-        write(&to.join(file.strip_prefix(from).unwrap()), fs::read(&file).unwrap());
+        write(
+            &to.join(file.strip_prefix(from).unwrap()),
+            fs::read(&file).unwrap(),
+        );
     }
 }
 
@@ -48,7 +63,10 @@ pub fn write(path: &Path, bytes: impl AsRef<[u8]>) {
 pub fn eventually(what: &str, mut condition: impl FnMut() -> bool) {
     let began = Instant::now();
     while !condition() {
-        assert!(began.elapsed() < Duration::from_secs(60), "never saw {what}");
+        assert!(
+            began.elapsed() < Duration::from_secs(60),
+            "never saw {what}"
+        );
         thread::sleep(Duration::from_millis(20));
     }
 }

@@ -57,7 +57,8 @@ pub struct Received {
 impl Received {
     pub fn from_lines(text: &str) -> Self {
         let mut received = Self::default();
-        text.lines().for_each(|line| received.add_json(line.as_bytes()));
+        text.lines()
+            .for_each(|line| received.add_json(line.as_bytes()));
         received
     }
 
@@ -70,7 +71,10 @@ impl Received {
     }
 
     pub fn add_json(&mut self, body: &[u8]) {
-        assert!(memchr::memmem::find(body, b":null").is_none(), "the Collector refuses a null");
+        assert!(
+            memchr::memmem::find(body, b":null").is_none(),
+            "the Collector refuses a null"
+        );
         match body[br#"{"resource"#.len()] {
             b'L' => self.add_logs(serde_json::from_slice(body).unwrap()),
             b'M' => self.add_metrics(serde_json::from_slice(body).unwrap()),
@@ -81,14 +85,23 @@ impl Received {
     fn add_logs(&mut self, request: ExportLogsServiceRequest) {
         for group in request.resource_logs {
             let resource = attributes(group.resource.unwrap().attributes);
-            for record in group.scope_logs.into_iter().flat_map(|scope| scope.log_records) {
+            for record in group
+                .scope_logs
+                .into_iter()
+                .flat_map(|scope| scope.log_records)
+            {
                 assert_eq!(
                     (record.observed_time_unix_nano, &*record.event_name),
                     (record.time_unix_nano, "")
                 );
                 let name = value(record.body.unwrap()).as_str().unwrap().to_owned();
                 let (time, trace, span) = (record.time_unix_nano, record.trace_id, record.span_id);
-                self.logs.push(Item { time, trace, span, ..item(name, record.attributes, &resource) });
+                self.logs.push(Item {
+                    time,
+                    trace,
+                    span,
+                    ..item(name, record.attributes, &resource)
+                });
             }
         }
     }
@@ -113,7 +126,11 @@ impl Received {
     fn add_metrics(&mut self, request: ExportMetricsServiceRequest) {
         for group in request.resource_metrics {
             let resource = attributes(group.resource.unwrap().attributes);
-            for metric in group.scope_metrics.into_iter().flat_map(|scope| scope.metrics) {
+            for metric in group
+                .scope_metrics
+                .into_iter()
+                .flat_map(|scope| scope.metrics)
+            {
                 let mut push = |labels, start, time, value, temporality| {
                     let (unit, is_delta) = (metric.unit.clone(), temporality == 1);
                     self.points.push(Item {
@@ -126,7 +143,9 @@ impl Received {
                     });
                 };
                 let (numbers, temporality) = match metric.data.clone().unwrap() {
-                    Data::Sum(sum) if sum.is_monotonic => (sum.data_points, sum.aggregation_temporality),
+                    Data::Sum(sum) if sum.is_monotonic => {
+                        (sum.data_points, sum.aggregation_temporality)
+                    }
                     Data::Gauge(gauge) => (gauge.data_points, 0),
                     Data::Histogram(histogram) => {
                         for point in histogram.data_points {
@@ -161,7 +180,10 @@ impl Received {
     }
 
     pub fn events(&self, name: &str) -> Vec<&Item> {
-        self.logs.iter().filter(|log| log["event.name"] == name).collect()
+        self.logs
+            .iter()
+            .filter(|log| log["event.name"] == name)
+            .collect()
     }
 
     pub fn calls(&self) -> Vec<&Item> {
@@ -170,7 +192,10 @@ impl Received {
 
     /// Some attributes of each event of one name.
     pub fn table(&self, name: &str, keys: &[&str]) -> Value {
-        self.events(name).iter().map(|event| event.pick(keys)).collect()
+        self.events(name)
+            .iter()
+            .map(|event| event.pick(keys))
+            .collect()
     }
 
     /// The output tokens of each distinct call, sorted. Panics if a repeat differs from the first.
@@ -178,12 +203,17 @@ impl Received {
         let mut first = BTreeMap::new();
         for log in &self.logs {
             assert_eq!(
-                *first.entry(log["log.record.uid"].to_string()).or_insert(log),
+                *first
+                    .entry(log["log.record.uid"].to_string())
+                    .or_insert(log),
                 log,
                 "a repeat differs"
             );
         }
-        let mut outputs: Vec<_> = first.values().filter_map(|log| log["output_tokens"].as_u64()).collect();
+        let mut outputs: Vec<_> = first
+            .values()
+            .filter_map(|log| log["output_tokens"].as_u64())
+            .collect();
         outputs.sort_unstable();
         outputs
     }
@@ -191,12 +221,14 @@ impl Received {
     /// Each series' points in the order that they arrived.
     pub fn series(&self, metric: &str, with: &[(&str, &str)]) -> Vec<Vec<&Item>> {
         let mut series = BTreeMap::<_, Vec<_>>::new();
-        for point in self
-            .points
-            .iter()
-            .filter(|p| p.name.ends_with(metric) && with.iter().all(|(key, value)| p[key] == *value))
-        {
-            let labels: Vec<_> = point.attributes.iter().filter(|(key, _)| *key != "user.email").collect();
+        for point in self.points.iter().filter(|p| {
+            p.name.ends_with(metric) && with.iter().all(|(key, value)| p[key] == *value)
+        }) {
+            let labels: Vec<_> = point
+                .attributes
+                .iter()
+                .filter(|(key, _)| *key != "user.email")
+                .collect();
             series.entry(format!("{labels:?}")).or_default().push(point);
         }
         series.into_values().collect()
@@ -209,7 +241,10 @@ impl Received {
                 points.dedup_by_key(|point| (point.start, point.time, point.value));
                 return points.iter().map(|point| point.value).sum();
             }
-            assert!(points.is_sorted_by(|a, b| a.value <= b.value), "a counter fell: {points:?}");
+            assert!(
+                points.is_sorted_by(|a, b| a.value <= b.value),
+                "a counter fell: {points:?}"
+            );
             points[points.len() - 1].value
         };
         self.series(metric, with).into_iter().map(total).sum()
@@ -221,18 +256,29 @@ impl Received {
         let mut outputs = outputs.to_vec();
         outputs.sort_unstable();
         assert_eq!(self.distinct_outputs(), outputs);
-        assert_eq!(self.total("token.usage", &[("type", "output")]), outputs.iter().sum::<u64>() as f64);
+        assert_eq!(
+            self.total("token.usage", &[("type", "output")]),
+            outputs.iter().sum::<u64>() as f64
+        );
         assert_eq!(self.total("api_request.count", &[]), outputs.len() as f64);
     }
 }
 
 fn item(name: String, own: Vec<KeyValue>, resource: &Attributes) -> Item {
-    Item { name, attributes: attributes(own), resource: resource.clone(), ..Item::default() }
+    Item {
+        name,
+        attributes: attributes(own),
+        resource: resource.clone(),
+        ..Item::default()
+    }
 }
 
 fn attributes(pairs: Vec<KeyValue>) -> Attributes {
     let count = pairs.len();
-    let map: Attributes = pairs.into_iter().map(|pair| (pair.key, value(pair.value.unwrap()))).collect();
+    let map: Attributes = pairs
+        .into_iter()
+        .map(|pair| (pair.key, value(pair.value.unwrap())))
+        .collect();
     assert_eq!(map.len(), count, "a key is repeated in {map:?}");
     map
 }

@@ -53,30 +53,50 @@ pub struct Sink {
 
 impl Sink {
     pub fn start(tls: Option<TlsAcceptor>) -> Self {
-        let runtime =
-            tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
-        let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
-        let url =
-            format!("{}://{}", if tls.is_some() { "https" } else { "http" }, listener.local_addr().unwrap());
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(1)
+            .enable_all()
+            .build()
+            .unwrap();
+        let listener = runtime
+            .block_on(tokio::net::TcpListener::bind("127.0.0.1:0"))
+            .unwrap();
+        let url = format!(
+            "{}://{}",
+            if tls.is_some() { "https" } else { "http" },
+            listener.local_addr().unwrap()
+        );
         let log = Arc::<Mutex<Log>>::default();
         let service = TowerToHyperService::new(
-            Router::new().fallback(answer).layer(DefaultBodyLimit::disable()).with_state(log.clone()),
+            Router::new()
+                .fallback(answer)
+                .layer(DefaultBodyLimit::disable())
+                .with_state(log.clone()),
         );
         runtime.spawn(async move {
             while let Ok((socket, _)) = listener.accept().await {
-                let (tls, service, server) =
-                    (tls.clone(), service.clone(), auto::Builder::new(TokioExecutor::new()));
+                let (tls, service, server) = (
+                    tls.clone(),
+                    service.clone(),
+                    auto::Builder::new(TokioExecutor::new()),
+                );
                 tokio::spawn(async move {
                     match tls {
                         Some(tls) => {
-                            server.serve_connection(TokioIo::new(tls.accept(socket).await?), service).await
+                            server
+                                .serve_connection(TokioIo::new(tls.accept(socket).await?), service)
+                                .await
                         }
                         None => server.serve_connection(TokioIo::new(socket), service).await,
                     }
                 });
             }
         });
-        Self { url, log, _runtime: runtime }
+        Self {
+            url,
+            log,
+            _runtime: runtime,
+        }
     }
 
     pub fn log(&self) -> MutexGuard<'_, Log> {
@@ -97,12 +117,23 @@ impl Sink {
     }
 }
 
-async fn answer(State(log): State<Arc<Mutex<Log>>>, uri: Uri, headers: HeaderMap, body: Bytes) -> Response {
+async fn answer(
+    State(log): State<Arc<Mutex<Log>>>,
+    uri: Uri,
+    headers: HeaderMap,
+    body: Bytes,
+) -> Response {
     let mut log = log.lock().unwrap();
     log.headers.push(headers.clone());
-    let header = |name| headers.get(name).map(|value| value.to_str().unwrap().to_owned());
-    let (is_grpc, is_json) =
-        (headers["content-type"] == "application/grpc", headers["content-type"] == "application/json");
+    let header = |name| {
+        headers
+            .get(name)
+            .map(|value| value.to_str().unwrap().to_owned())
+    };
+    let (is_grpc, is_json) = (
+        headers["content-type"] == "application/grpc",
+        headers["content-type"] == "application/json",
+    );
     let signal = [("logs", Signal::Logs), ("metrics", Signal::Metrics)]
         .into_iter()
         .find(|(name, _)| uri.path().contains(name));
@@ -110,7 +141,11 @@ async fn answer(State(log): State<Arc<Mutex<Log>>>, uri: Uri, headers: HeaderMap
     let status = match &log.mood {
         _ if log.demands.is_some() && log.demands != header("authorization") => 401,
         Mood::RedirectingTo(url) => {
-            return (StatusCode::TEMPORARY_REDIRECT, [("location", format!("{url}{uri}"))]).into_response();
+            return (
+                StatusCode::TEMPORARY_REDIRECT,
+                [("location", format!("{url}{uri}"))],
+            )
+                .into_response();
         }
         Mood::Status(status) => *status,
         Mood::Only(signals) if !signals.contains(&signal) => 404,
@@ -119,10 +154,17 @@ async fn answer(State(log): State<Arc<Mutex<Log>>>, uri: Uri, headers: HeaderMap
     };
     if status != 200 {
         // As some gateways do, it quotes the credentials.
-        let words = format!("too large or unwelcome: {}", header("authorization").unwrap_or_default());
-        let code =
-            [(400, "3"), (401, "16"), (404, "12"), (413, "8")].into_iter().find(|(http, _)| *http == status);
-        let grpc = [("grpc-status", code.map_or("14", |(_, code)| code)), ("grpc-message", &words)];
+        let words = format!(
+            "too large or unwelcome: {}",
+            header("authorization").unwrap_or_default()
+        );
+        let code = [(400, "3"), (401, "16"), (404, "12"), (413, "8")]
+            .into_iter()
+            .find(|(http, _)| *http == status);
+        let grpc = [
+            ("grpc-status", code.map_or("14", |(_, code)| code)),
+            ("grpc-message", &words),
+        ];
         return if is_grpc {
             grpc.into_response()
         } else {
@@ -130,9 +172,14 @@ async fn answer(State(log): State<Arc<Mutex<Log>>>, uri: Uri, headers: HeaderMap
         };
     }
     let mut message = body[if is_grpc { 5 } else { 0 }..].to_vec();
-    if header("content-encoding").or(header("grpc-encoding")).is_some() {
+    if header("content-encoding")
+        .or(header("grpc-encoding"))
+        .is_some()
+    {
         let compressed = std::mem::take(&mut message);
-        flate2::read::GzDecoder::new(&compressed[..]).read_to_end(&mut message).unwrap();
+        flate2::read::GzDecoder::new(&compressed[..])
+            .read_to_end(&mut message)
+            .unwrap();
     }
     if is_json {
         log.received.add_json(&message)
@@ -140,12 +187,19 @@ async fn answer(State(log): State<Arc<Mutex<Log>>>, uri: Uri, headers: HeaderMap
         log.received.add_protobuf(signal, &message)
     }
     log.bodies.push(message);
-    let reply: &[u8] =
-        if log.mood == Mood::PartlyRejecting { b"\x0a\x0b\x08\x02\x12\x07too old" } else { b"" };
+    let reply: &[u8] = if log.mood == Mood::PartlyRejecting {
+        b"\x0a\x0b\x08\x02\x12\x07too old"
+    } else {
+        b""
+    };
     if !is_grpc {
         return reply.into_response();
     }
     let trailers = HeaderMap::from_iter([("grpc-status".parse().unwrap(), 0.into())]);
-    let framed = Full::new(Bytes::from([&[0, 0, 0, 0, reply.len() as u8], reply].concat()));
-    Response::new(Body::new(framed.with_trailers(async { Some(Ok::<_, Infallible>(trailers)) })))
+    let framed = Full::new(Bytes::from(
+        [&[0, 0, 0, 0, reply.len() as u8], reply].concat(),
+    ));
+    Response::new(Body::new(
+        framed.with_trailers(async { Some(Ok::<_, Infallible>(trailers)) }),
+    ))
 }

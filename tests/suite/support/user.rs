@@ -69,7 +69,11 @@ impl Background {
                 .unwrap()
                 .success()
         );
-        Run { code: self.child.wait().unwrap().code(), out: String::new(), err: self.output() }
+        Run {
+            code: self.child.wait().unwrap().code(),
+            out: String::new(),
+            err: self.output(),
+        }
     }
 }
 
@@ -129,7 +133,10 @@ impl User {
     }
 
     pub fn files(&self, name: &str) -> Vec<PathBuf> {
-        files_under(&self.home()).into_iter().filter(|file| file.ends_with(name)).collect()
+        files_under(&self.home())
+            .into_iter()
+            .filter(|file| file.ends_with(name))
+            .collect()
     }
 
     pub fn command(&self, program: &str) -> Command {
@@ -153,7 +160,10 @@ impl User {
     }
 
     pub fn run(&self, arguments: &[&str]) -> Run {
-        Self::finish(self.command(env!("CARGO_BIN_EXE_kimi-otel")).args(arguments))
+        Self::finish(
+            self.command(env!("CARGO_BIN_EXE_kimi-otel"))
+                .args(arguments),
+        )
     }
 
     pub fn spawn(&self, arguments: &[&str]) -> Background {
@@ -161,7 +171,12 @@ impl User {
         let file = File::create(&output).unwrap();
         let mut command = self.command(env!("CARGO_BIN_EXE_kimi-otel"));
         Background {
-            child: command.args(arguments).stdout(file.try_clone().unwrap()).stderr(file).spawn().unwrap(),
+            child: command
+                .args(arguments)
+                .stdout(file.try_clone().unwrap())
+                .stderr(file)
+                .spawn()
+                .unwrap(),
             output,
         }
     }
@@ -169,7 +184,12 @@ impl User {
     /// All that `export --stdout` prints, for every signal.
     #[track_caller]
     pub fn printed(&self, more: &[&str]) -> Received {
-        Received::from_lines(&self.run(&[&["export", "--stdout"], &ALL_SIGNALS[..], more].concat()).ok().out)
+        Received::from_lines(
+            &self
+                .run(&[&["export", "--stdout"], &ALL_SIGNALS[..], more].concat())
+                .ok()
+                .out,
+        )
     }
 
     /// What an export sends now.

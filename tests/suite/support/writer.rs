@@ -30,7 +30,10 @@ impl Writer {
         let now = Millis::now().get();
         write(
             &writer.wire,
-            format!("{}\n", json!({"type": "metadata", "protocol_version": "1.5", "created_at": now})),
+            format!(
+                "{}\n",
+                json!({"type": "metadata", "protocol_version": "1.5", "created_at": now})
+            ),
         );
         writer.works_in(&format!("/{CANARY}/project"));
         writer
@@ -44,7 +47,12 @@ impl Writer {
     }
 
     pub fn append(&self, bytes: impl AsRef<[u8]>) {
-        OpenOptions::new().append(true).open(&self.wire).unwrap().write_all(bytes.as_ref()).unwrap();
+        OpenOptions::new()
+            .append(true)
+            .open(&self.wire)
+            .unwrap()
+            .write_all(bytes.as_ref())
+            .unwrap();
     }
 
     pub fn record(&self, mut record: Value) {
@@ -60,7 +68,9 @@ impl Writer {
     pub fn begin(&self, output: u64) {
         self.event(json!({"type": "step.begin", "uuid": format!("step-{output}")}));
         let usage = json!({"inputOther": 1000, "output": output, "inputCacheRead": 2000});
-        self.record(json!({"type": "usage.record", "model": "alias", "usage": usage, "usageScope": "turn"}));
+        self.record(
+            json!({"type": "usage.record", "model": "alias", "usage": usage, "usageScope": "turn"}),
+        );
     }
 
     pub fn end(&self, output: u64) {
@@ -74,6 +84,8 @@ impl Writer {
 
     pub fn tool(&self, name: &str, args: Value, result: Value) {
         self.event(json!({"type": "tool.call", "uuid": "u", "toolCallId": "c", "name": name, "args": args}));
-        self.event(json!({"type": "tool.result", "parentUuid": "u", "toolCallId": "c", "result": result}));
+        self.event(
+            json!({"type": "tool.result", "parentUuid": "u", "toolCallId": "c", "result": result}),
+        );
     }
 }
