@@ -26,6 +26,6 @@ pub mod signal;
 pub mod tail;
 mod text;
 pub mod time;
-mod transcript;
-mod view;
+pub mod transport;
+mod viewer;
 pub mod wire;

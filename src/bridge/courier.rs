@@ -6,10 +6,10 @@ use super::Settings;
 use super::counter_feed::CounterFeed;
 use super::record_feed::RecordFeed;
 use crate::journal::{Fate, JournalError, SharedJournal, SignalRecord};
-use crate::otlp::transport::{Reply, Transport};
 use crate::otlp::{Envelope, Pace, Request};
 use crate::signal::Signal;
 use crate::time::Millis;
+use crate::transport::{Reply, Transport};
 
 /// What a courier carries. Each `next` that gives a request is followed by one `settle`, or by a crash.
 pub(super) trait Feed: Send {

@@ -11,9 +11,9 @@ use super::follow::{Alarm, Follower, Look};
 use super::{Courier, Ingest, Scope, Settings};
 use crate::journal::{Installation, Journal, JournalError, SharedJournal, Status};
 use crate::otlp::Envelope;
-use crate::otlp::transport::Transport;
 use crate::signal::Signal;
 use crate::time::Millis;
+use crate::transport::Transport;
 
 /// Keeps a failed export within 30 s of its last progress.
 const PATIENCE: Duration = Duration::from_secs(25);

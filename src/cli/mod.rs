@@ -18,7 +18,7 @@ use clap::{CommandFactory, Parser};
 
 use self::args::{Cli, Command, Sending};
 use crate::config::{self, Config, ConfigError};
-use crate::otlp::transport::ClientError;
+use crate::transport::ClientError;
 
 pub fn main() -> ExitCode {
     let cli = Cli::parse();

@@ -10,11 +10,11 @@ use super::{exit_code, runtime};
 use crate::bridge::{Bridge, Outcome, Progress, Settings, Transports};
 use crate::config::Config;
 use crate::journal::{Fault, Installation, Journal, JournalError, SignalStatus};
-use crate::otlp::transport::{Client, Stdout};
 use crate::platform;
 use crate::read::Reading;
 use crate::report::grouped;
 use crate::signal::Signal;
+use crate::transport::{Client, Stdout};
 use crate::wire::layout::has_sessions;
 
 pub fn run(config: &Config) -> Result<ExitCode> {

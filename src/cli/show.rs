@@ -9,8 +9,8 @@ use super::args::{Show, View};
 use super::runtime;
 use crate::config::Config;
 use crate::name::Name;
-use crate::transcript::{self, Exchange, Session};
-use crate::view::Server;
+use crate::viewer::Server;
+use crate::viewer::transcript::{self, Exchange, Session};
 
 pub fn view(config: &Config, options: &View) -> Result<ExitCode> {
     let server = Server::bind(config.reading()?, options.port).with_context(|| {

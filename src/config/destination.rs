@@ -6,8 +6,8 @@ use url::Url;
 
 use super::layer::{Entry, Layer, Source};
 use super::{Config, ConfigError};
-use crate::otlp::transport::{Credential, Destination, Protocol, Secret};
 use crate::signal::Signal;
+use crate::transport::{Credential, Destination, Protocol, Secret};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 const CREDENTIAL_KEYS: [&str; 5] = [

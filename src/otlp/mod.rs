@@ -10,7 +10,6 @@ mod protobuf;
 mod request;
 mod retry;
 mod spans;
-pub mod transport;
 
 pub use self::envelope::{Envelope, Labels, Naming};
 pub use self::health::health;

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::transport::Reply;
 use crate::journal::Fate;
+use crate::transport::Reply;
 
 const FIRST_BATCH: usize = 200;
 const QUICK: Duration = Duration::from_secs(1);

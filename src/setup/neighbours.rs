@@ -8,9 +8,9 @@ use toml::Value;
 use url::Url;
 
 use crate::config::{Environment, Layer, parse_endpoint, parse_pairs};
-use crate::otlp::transport::{Destination, Protocol, Secret};
 use crate::platform::{self, UserDirs};
 use crate::text;
+use crate::transport::{Destination, Protocol, Secret};
 
 /// A destination, as the settings of a configuration file.
 #[derive(Clone, Debug, Default)]

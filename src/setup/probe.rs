@@ -3,7 +3,7 @@
 use tokio::runtime::Handle;
 
 use crate::otlp;
-use crate::otlp::transport::{Client, Destination, Obstacle, Reply, Transport};
+use crate::transport::{Client, Destination, Obstacle, Reply, Transport};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Acceptance {

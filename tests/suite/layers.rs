@@ -17,14 +17,14 @@ fn nothing_that_exports_can_reach_a_transcript() {
                 .collect::<Vec<_>>()
         })
         .any(|path| {
-            path.split("::").any(|part| part == "transcript") || path.contains("crate::view")
+            path.split("::").any(|part| part == "transcript") || path.contains("crate::viewer")
         })
     };
     let users: Vec<_> = files_under(&source)
         .into_iter()
         .filter(|file| names_them(fs::read_to_string(file).unwrap()))
         .collect();
-    let allowed = ["transcript", "view", "cli/show.rs", "lib.rs"].map(|path| source.join(path));
+    let allowed = ["viewer", "cli/show.rs", "lib.rs"].map(|path| source.join(path));
     assert!(users.contains(&source.join("cli/show.rs")));
     assert!(
         users

@@ -10,10 +10,10 @@ use super::questions::Questions;
 use super::{as_a_service_sees, bad_usage};
 use crate::cli::args::{Init, Neighbour};
 use crate::config::{Environment, parse_endpoint};
-use crate::otlp::transport::{Destination, Protocol};
 use crate::platform::UserDirs;
 use crate::setup::{CREDENTIAL_KEYS, ConfigFile, Offer};
 use crate::signal::Signal;
+use crate::transport::{Destination, Protocol};
 
 enum Choice {
     Keep,

@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex};
 
 use fastrand::Rng;
 use kimi_otel::journal::Fate;
-use kimi_otel::otlp::transport::{Obstacle, Reply, Transport};
 use kimi_otel::signal::Signal;
+use kimi_otel::transport::{Obstacle, Reply, Transport};
 
 use crate::support::Received;
 

@@ -2,8 +2,8 @@
 
 use maud::{Markup, html};
 
-use crate::transcript::{Block, Message, Part, Provenance};
-use crate::view::render;
+use crate::viewer::render;
+use crate::viewer::transcript::{Block, Message, Part, Provenance};
 
 pub fn badge(provenance: Provenance) -> Markup {
     let word: &str = provenance.into();

@@ -10,12 +10,13 @@ use strum::{EnumIter, IntoEnumIterator, IntoStaticStr};
 
 use super::{Options, Pager, layout, local, session_url, stats};
 use crate::name::Name;
+use crate::price;
 use crate::read::{self, Plan, Reading};
 use crate::report::{Totals, grouped, money, percent};
 use crate::time::Millis;
-use crate::view::chart::{self, Daily};
+use crate::viewer::chart::{self, Daily};
+use crate::viewer::transcript;
 use crate::wire::Depth;
-use crate::{price, transcript};
 
 const SESSIONS_A_PAGE: usize = 50;
 

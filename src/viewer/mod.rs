@@ -6,5 +6,6 @@ mod pages;
 mod render;
 mod server;
 mod timeline;
+pub mod transcript;
 
 pub use self::server::Server;

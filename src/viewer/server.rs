@@ -15,7 +15,7 @@ use super::guard::{self, Guard};
 use super::pages::{self, Options};
 use crate::event::Uid;
 use crate::read::Reading;
-use crate::transcript::{Session, TranscriptError};
+use crate::viewer::transcript::{Session, TranscriptError};
 
 /// One page is made at a time, which bounds the memory.
 type Shared = State<Arc<Mutex<Reading>>>;

@@ -5,9 +5,9 @@ use maud::{Markup, html};
 use super::{Options, Pager, call_url, layout, local, stats};
 use crate::event::{Interval, ToolOutcome};
 use crate::report::{Totals, grouped, money, percent, ratio};
-use crate::transcript::Session;
-use crate::view::render::duration;
-use crate::view::timeline::{NodeKind, Row, Timeline};
+use crate::viewer::render::duration;
+use crate::viewer::timeline::{NodeKind, Row, Timeline};
+use crate::viewer::transcript::Session;
 use crate::wire::Depth;
 
 const ROWS_A_PAGE: usize = 300;

@@ -9,8 +9,8 @@ use super::message::{self, badge, body};
 use super::{Options, Pager, call_url, layout, local, session_url};
 use crate::event::Call;
 use crate::report::{Totals, grouped, money, percent};
-use crate::transcript::{Changes, DiffLine, Exchange, Session, Tool};
-use crate::view::render::{self, duration};
+use crate::viewer::render::{self, duration};
+use crate::viewer::transcript::{Changes, DiffLine, Exchange, Session, Tool};
 
 const MESSAGES_A_PAGE: usize = 40;
 const MOST_IN_DIFF: usize = 12;
