@@ -41,9 +41,9 @@ max_context_size = 262144
 
 
 class Kimi:
-    def __init__(self, user: Path, version: str = "2.11.1") -> None:
+    def __init__(self, user: Path, version: str = "2.11.1", project: str = "project") -> None:
         self.program = CACHE / f"kimi-{version}" / "node_modules" / ".bin" / "kimi"
-        self.user, self.home, self.project = user, user / ".kimi-code", user / "project"
+        self.user, self.home, self.project = user, user / ".kimi-code", user / project
         self.mock = MockProvider()
         threading.Thread(target=self.mock.serve_forever, daemon=True).start()
         self.env = {
@@ -70,6 +70,10 @@ class Kimi:
                 raise RuntimeError(f"kimi failed on {script}:{label}")
         finally:
             process.kill()
+
+    def git(self, *args: str | Path) -> None:
+        identity = ["-c", "user.name=Dev", "-c", "user.email=dev@example.com"]
+        subprocess.run(["git", *identity, *args], cwd=self.project, env=self.env, check=True)
 
     def sessions(self) -> set[str]:
         return {path.name for path in self.home.glob("sessions/wd_*/*") if path.is_dir()}

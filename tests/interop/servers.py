@@ -34,6 +34,12 @@ def bridge(user: Path, *args: str | Path, **variables: str) -> str:
     return subprocess.run([BRIDGE, *args], env=env, stdout=subprocess.PIPE, text=True, check=True, timeout=60).stdout
 
 
+def configure(user: Path, text: str) -> None:
+    file = user / ".config" / "kimi-otel" / "config.toml"
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(text)
+
+
 def attributes(item: Json) -> Json:
     def plain(value: Json) -> Any:
         ((kind, inner),) = value.items()
@@ -44,6 +50,14 @@ def attributes(item: Json) -> Json:
 
 def billed(ledger: list[Billed]) -> list[tuple[Any, ...]]:
     return sorted((call.model, *vars(call.usage).values()) for call in ledger)
+
+
+def billed_tokens(ledger: list[Billed]) -> Counter[tuple[str, str]]:
+    """By model and type."""
+    tokens: Counter[tuple[str, str]] = Counter()
+    for model, *counts in billed(ledger):
+        tokens.update({(model, kind): count for kind, count in zip(COUNTS.values(), counts, strict=True)})
+    return tokens
 
 
 @dataclass
@@ -60,8 +74,11 @@ class Recorder:
         groups = [group for request in requests for group in request.get(f"resource{signal}", [])]
         return [item for group in groups for scope in group[f"scope{signal}"] for item in scope.get(key, [])]
 
+    def events(self, name: str) -> list[Json]:
+        return [a for a in map(attributes, self.items("Logs", "logRecords")) if a["event.name"] == name]
+
     def calls(self) -> list[Json]:
-        return [a for a in map(attributes, self.items("Logs", "logRecords")) if a["event.name"] == "api_request"]
+        return self.events("api_request")
 
     def usage(self) -> list[tuple[Any, ...]]:
         return sorted((call["model"], *(call[key] for key in COUNTS)) for call in self.calls())
@@ -138,6 +155,11 @@ class Prometheus:
     def query(self, expr: str, **options: float) -> list[Json]:
         return list(get_json(f"{self.url}/api/v1/query", query=expr, **options)["data"]["result"])
 
+    def tokens(self) -> Counter[tuple[str, str]]:
+        """The counters' last values, by model and type."""
+        results = self.query("sum by (model, type) (kimi_code_token_usage_tokens_total)")
+        return Counter({(r["metric"]["model"], r["metric"]["type"]): int(r["value"][1]) for r in results})
+
     def is_ready(self) -> bool:
         try:
             return bool(urllib.request.urlopen(f"{self.url}/-/ready").status == 200)
@@ -146,9 +168,9 @@ class Prometheus:
 
 
 @contextmanager
-def prometheus(folder: Path) -> Iterator[Prometheus]:
-    """With the example stack's configuration and flags."""
-    stack, port = ROOT / "examples" / "stack", free_port()
+def prometheus(folder: Path, port: int | None = None) -> Iterator[Prometheus]:
+    """With the example stack's configuration and flags. The same folder and port give the same data."""
+    stack, port = ROOT / "examples" / "stack", port or free_port()
     flags = yaml.safe_load((stack / "compose.yaml").read_text())["services"]["prometheus"]["command"]
     flags = [
         flag.replace("/etc/prometheus", str(stack)).replace("=/prometheus", f"={folder}/tsdb-{port}") for flag in flags

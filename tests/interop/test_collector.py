@@ -1,13 +1,12 @@
 import shutil
 import subprocess
 import time
-from collections import Counter
 
 import pytest
 from kimi import Kimi
 from mock_provider import CANARY, prompt
 from processes import running, wait_until
-from servers import COUNTS, TOKEN, billed, bridge, recorder
+from servers import TOKEN, billed, billed_tokens, bridge, recorder
 from tools import BRIDGE, ROOT
 
 
@@ -15,10 +14,7 @@ from tools import BRIDGE, ROOT
 def test_the_collector_gets_what_the_provider_billed(story, protocol):
     collector, ledger = story.collectors[protocol], story.kimi.mock.ledger
     assert collector.usage() == billed(ledger)
-    tokens = Counter()
-    for model, *counts in billed(ledger):
-        tokens.update({(model, kind): count for kind, count in zip(COUNTS.values(), counts, strict=True)})
-    assert collector.tokens() == tokens
+    assert collector.tokens() == billed_tokens(ledger)
 
     calls = collector.calls()
     assert {call["query_source"] for call in calls} == {"main", "subagent", "auxiliary"}

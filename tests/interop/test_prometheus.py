@@ -100,7 +100,7 @@ def collectors(stack, folder, store):
 
     laptop = "http://" + example("laptop", PROMETHEUS_URL=store.otlp, LOKI_URL=rest.http, TEMPO_URL=rest.http)
     certificate = "req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=gateway"
-    extensions = "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE"
+    extensions = "-addext subjectAltName=IP:127.0.0.1"
     subprocess.run(["openssl", *certificate.split(), *extensions.split()], cwd=folder, check=True, capture_output=True)
     (folder / "token").write_text(TOKEN)
     gateway = example(

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import subprocess
 
@@ -55,7 +56,9 @@ def assert_inert(page):
 def test_from_the_front_page_to_a_calls_diff_by_keyboard_with_script_staying_text(page):
     assert_inert(page)
     press_enter_on(page.get_by_role("link", name="Fix the cart total"))
-    expect(page.get_by_role("cell", name=f"Edit{HOSTILE}")).to_be_visible()
+    # The tool's name does not have the shape of one.
+    expect(page.get_by_role("cell", name=re.compile(r"^tool\s*unknown"))).to_be_visible()
+    expect(page.get_by_role("cell", name=f"Edit{HOSTILE}")).to_have_count(0)
     expect(page.locator(".depth-2")).to_contain_text("agent-0")
     assert_inert(page)
 
