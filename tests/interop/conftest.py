@@ -2,7 +2,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 
 import pytest
-from kimi import Kimi
+from kimi_code import Kimi
 from processes import running, wait_until
 from servers import TOKEN, Recorder, recorder
 from tools import BRIDGE, KIMI_VERSIONS

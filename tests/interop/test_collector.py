@@ -3,7 +3,7 @@ import subprocess
 import time
 
 import pytest
-from kimi import Kimi
+from kimi_code import Kimi
 from mock_provider import CANARY, prompt
 from processes import running, wait_until
 from servers import TOKEN, billed, billed_tokens, bridge, recorder

@@ -1,6 +1,6 @@
 from contextlib import ExitStack
 
-from kimi import Kimi
+from kimi_code import Kimi
 from processes import free_port, running, wait_until
 from servers import attributes, billed, billed_tokens, configure, prometheus, recorder
 from tools import BRIDGE

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from kimi import Kimi
+from kimi_code import Kimi
 from mock_provider import INVENTED_NAMES
 from processes import running, wait_until
 from servers import attributes, billed, bridge, configure, recorder
