@@ -1,11 +1,12 @@
 """Write a synthetic Kimi Code home of realistic shape, and the totals it holds.
 
-    make_store.py OUT [--sessions 130] [--seed 1] [--steps 34]
+    make_store.py OUT [--sessions 130] [--seed 1] [--steps 34] [--other-vendors]
 
 The defaults follow the counts published for one heavy user's store: 130
 sessions, about 860 wires, 29,000 calls and 36,000 tool calls. Record shapes are
 those of Kimi Code 0.38 and 2.11, half each; content sizes are estimates. One
-session in thirty is a fork. `OUT/expected.json` holds the right totals by model.
+session in thirty is a fork. `OUT/expected.json` holds the right totals by model,
+and each wire's size. All work is at least a day old, but the files' times are now.
 `--sessions 1 --subagents 0 --steps 30000` makes one very large wire.
 """
 
@@ -27,6 +28,7 @@ MODELS = {
     "__kimi_env_model__": "kimi-k2.5",
     "__secondary__": "kimi-k2.6",
 }
+OTHER_VENDORS = {"sonnet": "claude-sonnet-4-5", "small": "gpt-4.1-mini", "glm": "glm-5.2"}
 FRAGMENTS = [
     "let total = rows.iter().map(|row| row.len()).sum::<usize>();\n",
     '\tprintln!("reading {path:?}");\n',
@@ -44,7 +46,8 @@ DAY_MS = 86_400_000
 class Store:
     """The random source, the filler text and the running totals."""
 
-    def __init__(self, seed: int) -> None:
+    def __init__(self, seed: int, models: dict[str, str] = MODELS) -> None:
+        self.models = models
         self.random = random.Random(seed)
         weights = [400] * len(FRAGMENTS) + [1]
         self.filler = "".join(self.random.choices([*FRAGMENTS, DECOY], weights, k=20_000))
@@ -65,7 +68,8 @@ class Wire:
 
     def __init__(self, store: Store, agent: str, now: int, current: bool) -> None:
         self.store, self.agent, self.now, self.current = store, agent, now, current
-        self.alias = store.random.choice(list(MODELS))
+        self.alias = store.random.choice(list(store.models))
+        self.model = store.models[self.alias]
         self.lines: list[str] = []
         self.turns = 0
         self.add({"type": "metadata", "protocol_version": "1.5", "created_at": now})
@@ -105,7 +109,7 @@ class Wire:
                 "llm.request",
                 kind="loop" if scope == "turn" else "compaction",
                 provider="openai",
-                model=MODELS[self.alias],
+                model=self.model,
                 modelAlias=self.alias,
                 thinkingEffort="high",
                 maxTokens=262_144,
@@ -114,7 +118,7 @@ class Wire:
                 turnStep=turn_step,
             )
         self.record("usage.record", pick(800, 20_000), model=self.alias, usage=usage, usageScope=scope)
-        self.store.totals[MODELS[self.alias]].update(usage, calls=1)
+        self.store.totals[self.model].update(usage, calls=1)
         return usage
 
     def tool(self, place: Json, step_uuid: str) -> None:
@@ -152,7 +156,7 @@ class Wire:
             self.event("content.part", uuid=store.uuid(), **place, stepUuid=step_uuid, part=part)
         for _ in range(0 if last else store.random.choice([1, 1, 1, 1, 1, 2, 2])):
             self.tool(place, step_uuid)
-        named = {"provider": "openai", "model": MODELS[self.alias]} if self.current else {}
+        named = {"provider": "openai", "model": self.model} if self.current else {}
         self.event(
             "step.end", uuid=step_uuid, **place, finishReason="end_turn" if last else "tool_use",
             usage=usage, llmFirstTokenLatencyMs=600, llmStreamDurationMs=150,
@@ -201,9 +205,10 @@ def main() -> None:
     parser.add_argument("--subagents", type=int, default=11, help="most per session")
     parser.add_argument("--steps", type=int, default=34, help="per wire")
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--other-vendors", action="store_true", help="models that are not Moonshot's")
     args = parser.parse_args()
 
-    store = Store(args.seed)
+    store = Store(args.seed, OTHER_VENDORS if args.other_vendors else MODELS)
     today = int(time.time() * 1000) // DAY_MS * DAY_MS
     for index in range(args.sessions):
         start = today - store.random.randrange(7 * DAY_MS, 90 * DAY_MS)
@@ -219,7 +224,8 @@ def main() -> None:
                 wire.record("forked", forked - wire.now + 5)
             wires[0].work(args.steps)
             save(args.out, store, wires, {**state, "createdAt": forked, "forkedFrom": session})
-    expected = {"models": store.totals, "tool_calls": store.tool_calls}
+    sizes = {str(path.relative_to(args.out)): path.stat().st_size for path in args.out.rglob("wire.jsonl")}
+    expected = {"models": store.totals, "tool_calls": store.tool_calls, "sizes": sizes}
     (args.out / "expected.json").write_text(json.dumps(expected, indent=1) + "\n")
 
 

@@ -1,57 +1,100 @@
-"""An OTLP endpoint on loopback that acknowledges and discards, or keeps what it gets for checking."""
+"""An OTLP endpoint on loopback. It shares the cores with what is timed, so it decodes nothing."""
 
 from __future__ import annotations
 
-import gzip
 import threading
 import time
-from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
 import grpc
-from google.protobuf import json_format
-from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
-from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
+
+
+@dataclass(frozen=True)
+class Request:
+    # A URL's path, or a gRPC method.
+    path: str
+    body: bytes
+    arrived: float
+
+
+class Link:
+    """A round trip, and one uplink that all connections share."""
+
+    SLICE = 64 * 1024
+
+    def __init__(self, round_trip: float, bits_per_second: float) -> None:
+        self.round_trip, self._seconds_per_byte = round_trip, 8 / bits_per_second
+        self._lock, self._free_at = threading.Lock(), 0.0
+
+    def carry(self, read: Callable[[int], bytes], size: int) -> bytes:
+        """Takes turns with other connections, a slice at a time."""
+        # Reckoning from here, and not from each waking, keeps late wakings from adding up.
+        began, slices = time.perf_counter(), []
+        for offset in range(0, size, self.SLICE):
+            slices.append(read(min(self.SLICE, size - offset)))
+            with self._lock:
+                done = self._free_at = max(self._free_at, began) + len(slices[-1]) * self._seconds_per_byte
+            time.sleep(max(0, done - time.perf_counter()))
+        time.sleep(self.round_trip)
+        return b"".join(slices)
 
 
 class Sink:
     def __init__(self) -> None:
-        self.delay = 0.0
-        # Called with each request's path and its body, as protobuf or JSON.
-        self.listener: Callable[[str, bytes], None] | None = None
+        # For HTTP only.
+        self.link: Link | None = None
+        self.listener: Callable[[Request], None] | None = None
         self.http = f"http://127.0.0.1:{self._serve_http()}"
         self.grpc = f"http://127.0.0.1:{self._serve_grpc()}"
 
-    def _receive(self, path: str, body: bytes) -> None:
-        if self.listener:
-            self.listener(path, gzip.decompress(body) if body.startswith(b"\x1f\x8b") else body)
-        time.sleep(self.delay)
+    @contextmanager
+    def listening(self, listener: Callable[[Request], None]) -> Iterator[None]:
+        self.listener = listener
+        try:
+            yield
+        finally:
+            self.listener = None
+
+    def receive(self, path: str, body: bytes) -> None:
+        if listener := self.listener:
+            listener(Request(path, body, time.perf_counter()))
 
     def _serve_http(self) -> int:
-        receive = self._receive
+        sink = self
 
         class Handler(BaseHTTPRequestHandler):
             protocol_version = "HTTP/1.1"
             disable_nagle_algorithm = True
 
+            def handle(self) -> None:
+                if sink.link:
+                    # TCP's handshake.
+                    time.sleep(sink.link.round_trip)
+                super().handle()
+
             def do_POST(self) -> None:
-                receive(self.path, self.rfile.read(int(self.headers["Content-Length"])))
-                self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")
+                size, link = int(self.headers["Content-Length"]), sink.link
+                body = link.carry(self.rfile.read, size) if link else self.rfile.read(size)
+                if len(body) == size:
+                    sink.receive(self.path, body)
+                    self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")
 
         server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
         threading.Thread(target=server.serve_forever, daemon=True).start()
         return server.server_port
 
     def _serve_grpc(self) -> int:
-        receive = self._receive
+        sink = self
 
         class AnyMethod:
             def service(self, details: Any) -> Any:
                 def export(body: bytes, _: object) -> bytes:
-                    receive(details.method, body)
+                    sink.receive(details.method, body)
                     return b""
 
                 return grpc.unary_unary_rpc_method_handler(export)
@@ -60,22 +103,3 @@ class Sink:
         port: int = self._grpc.add_insecure_port("127.0.0.1:0")
         self._grpc.start()
         return port
-
-
-def tally(path: str, body: bytes, totals: Counter[str]) -> None:
-    """Adds up a request's calls as records, counters or spans. History gives each series one point."""
-
-    def decode(request: Any) -> Any:
-        return json_format.Parse(body, request) if body.startswith(b"{") else request.FromString(body)
-
-    if "logs" in path:
-        for record in decode(ExportLogsServiceRequest()).resource_logs[0].scope_logs[0].log_records:
-            if record.body.string_value == "kimi_code.api_request":
-                totals["calls"] += 1
-                totals["output"] += next(a.value.int_value for a in record.attributes if a.key == "output_tokens")
-    elif "metrics" in path:
-        for metric in decode(ExportMetricsServiceRequest()).resource_metrics[0].scope_metrics[0].metrics:
-            if metric.name == "kimi_code.api_request.count":
-                totals["counted"] += int(sum(point.as_double for point in metric.sum.data_points))
-    else:
-        totals["chats"] += body.count(b"gen_ai.usage.input_tokens")
