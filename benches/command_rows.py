@@ -23,8 +23,8 @@ PEERS = CACHE / "peers" / "node_modules"
 CCUSAGE = PEERS / "@ccusage" / "ccusage-linux-x64" / "bin" / "ccusage"
 TOKSCALE = PEERS / "@tokscale" / "cli-linux-x64-gnu" / "bin" / "tokscale"
 FILELOG = Path(__file__).resolve().parent / "filelog.yaml"
-# On the default store. The link sets this time, not the machine, so it need not be measured again.
-DISTANT_SECONDS_OF_0_1_0 = 29
+# On the default store. The link sets these times, not the machine, so they need not be measured again.
+DISTANT_SECONDS_OF_0_1_0 = {"logs,metrics": 29, "logs,metrics,traces": 48}
 MOST_MEBIBYTES = 48
 
 
@@ -85,6 +85,15 @@ def filelog(bench: Bench) -> Trial:
 
 
 def distant(bench: Bench) -> None:
+    """`init` turns on each signal that the endpoint takes, and traces nearly double the bytes."""
+    bench.sink.link = Link(round_trip=0.05, bits_per_second=20e6)
+    for signals, baseline in DISTANT_SECONDS_OF_0_1_0.items():
+        bench.sink.takes_traces = "traces" in signals
+        export_after_init(bench, signals, baseline)
+    bench.sink.link, bench.sink.takes_traces = None, True
+
+
+def export_after_init(bench: Bench, signals: str, baseline: float) -> None:
     requests: list[Request] = []
 
     def once(checks: bool) -> Cost:
@@ -94,18 +103,15 @@ def distant(bench: Bench) -> None:
         with bench.sink.listening(requests.append):
             cost, _ = bench.run([bench.binary, "export"])
         if checks:
-            # `init` turns on each signal that the endpoint accepts.
-            check_export(bench, requests, "logs,metrics,traces")
+            check_export(bench, requests, signals)
         return cost
 
-    bench.sink.link = Link(round_trip=0.05, bits_per_second=20e6)
     (ours,) = bench.in_turns(once)
-    bench.sink.link = None
-    ratio, megabytes = DISTANT_SECONDS_OF_0_1_0 / ours.seconds, sum(len(r.body) for r in requests) / 1e6
-    work = f"First `export` after `init`, 50 ms away at 20 Mbit/s ({len(requests)} requests, {megabytes:.1f} MB)"
+    ratio, megabytes = baseline / ours.seconds, sum(len(r.body) for r in requests) / 1e6
+    work = f"First `export` of {signals}, 50 ms away at 20 Mbit/s ({len(requests)} requests, {megabytes:.1f} MB)"
     memory = at_most(ours.mebibytes, MOST_MEBIBYTES, " MiB")
     if bench.store.shape == "default":
-        against = f"{ratio:.2f}× as fast as 0.1.0's {DISTANT_SECONDS_OF_0_1_0} s"
+        against = f"{ratio:.2f}× as fast as 0.1.0's {baseline} s"
         print_timed(work, ours, against, at_least(ratio, 6), memory)
     else:
         print_timed(work, ours, "", memory)
@@ -113,7 +119,7 @@ def distant(bench: Bench) -> None:
 
 def export(bench: Bench) -> None:
     calls, peer, everything = bench.in_turns(
-        first_export(bench, "--events", "api_request", signals="logs"), filelog(bench), first_export(bench), seconds=20
+        first_export(bench, "--events", "api_request", signals="logs"), filelog(bench), first_export(bench)
     )
     print_timed("Collector `filelog`", peer)
     for what, ours, target in [("calls only", calls, 2), ("all events and metrics", everything, 1.5)]:
@@ -196,7 +202,7 @@ def others(bench: Bench) -> None:
             "status --json", lambda output: json.loads(output)["calls"] == store.total("calls"), fresh=False
         ),
     }
-    for work, series in zip(trials, bench.in_turns(*trials.values(), seconds=30), strict=True):
+    for work, series in zip(trials, bench.in_turns(*trials.values()), strict=True):
         print_timed(work, series)
 
 

@@ -20,7 +20,7 @@ from stores import Home
 
 Command = Sequence[str | Path]
 # No new round of a row starts after this long.
-ROW_SECONDS = 15
+ROW_SECONDS = 20
 
 
 @dataclass(frozen=True)
@@ -117,10 +117,11 @@ class Bench:
 
         return once
 
-    def in_turns(self, *trials: Trial, seconds: float = ROW_SECONDS) -> list[Series]:
-        """The first round checks and warms up. It counts only in a row that has time for no other."""
-        began, rounds = time.monotonic(), [[trial(True) for trial in trials]]
-        while len(rounds) <= self.rounds and time.monotonic() - began < seconds:
+    def in_turns(self, *trials: Trial) -> list[Series]:
+        """The first round checks and warms up. It counts only if it is too slow to repeat."""
+        rounds = [[trial(True) for trial in trials]]
+        is_too_slow, began = any(cost.seconds > ROW_SECONDS for cost in rounds[0]), time.monotonic()
+        while not is_too_slow and len(rounds) <= self.rounds and time.monotonic() - began < ROW_SECONDS:
             rounds.append([trial(False) for trial in trials])
         return [Series(list(costs)) for costs in zip(*(rounds[1:] or rounds), strict=True)]
 

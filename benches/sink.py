@@ -46,8 +46,9 @@ class Link:
 
 class Sink:
     def __init__(self) -> None:
-        # For HTTP only.
+        # These two are for HTTP only.
         self.link: Link | None = None
+        self.takes_traces = True
         self.listener: Callable[[Request], None] | None = None
         self.http = f"http://127.0.0.1:{self._serve_http()}"
         self.grpc = f"http://127.0.0.1:{self._serve_grpc()}"
@@ -80,7 +81,9 @@ class Sink:
             def do_POST(self) -> None:
                 size, link = int(self.headers["Content-Length"]), sink.link
                 body = link.carry(self.rfile.read, size) if link else self.rfile.read(size)
-                if len(body) == size:
+                if "traces" in self.path and not sink.takes_traces:
+                    self.wfile.write(b"HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\n\r\n")
+                elif len(body) == size:
                     sink.receive(self.path, body)
                     self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")
 
