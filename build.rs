@@ -1,16 +1,43 @@
-//! Asks `genai-prices` for Moonshot's rates while building. Opening its whole catalogue takes
-//! 40 ms and 19 MiB, which a user of Kimi models should not pay at every start.
+//! Works out two things that every start would otherwise pay for.
 
 use std::error::Error;
 use std::fmt::Write;
-use std::path::PathBuf;
-use std::{env, fs};
+use std::path::{Path, PathBuf};
+use std::{env, fs, io};
 
 use genai_prices::{Calculator, PriceRequest, Usage, UsageKey};
+use xxhash_rust::xxh3::Xxh3;
 
 const PROVIDER: &str = "moonshotai";
 
+/// All that decides what a cursor holds.
+const READER: [&str; 3] = ["src/model", "src/kimi", "src/ingest"];
+
 fn main() -> Result<(), Box<dyn Error>> {
+    let mut hash = Xxh3::new();
+    for folder in READER {
+        hash_sources(Path::new(folder), &mut hash)?;
+        println!("cargo::rerun-if-changed={folder}");
+    }
+    println!("cargo::rustc-env=READER_BUILD={:08x}", hash.digest() >> 32);
+    write_rates()
+}
+
+fn hash_sources(path: &Path, hash: &mut Xxh3) -> io::Result<()> {
+    if path.is_file() {
+        return fs::read(path).map(|source| hash.update(&source));
+    }
+    let entries = fs::read_dir(path)?.map(|entry| Ok(entry?.path()));
+    let mut children = entries.collect::<io::Result<Vec<_>>>()?;
+    children.sort();
+    children
+        .iter()
+        .try_for_each(|child| hash_sources(child, hash))
+}
+
+/// Opening the whole catalogue of `genai-prices` takes 40 ms and 19 MiB, which a user of Kimi
+/// models should not pay.
+fn write_rates() -> Result<(), Box<dyn Error>> {
     let provider = Calculator::bundled()
         .find_provider(Some(PROVIDER), None)?
         .ok_or("no Moonshot prices")?;
@@ -36,6 +63,5 @@ fn main() -> Result<(), Box<dyn Error>> {
         PathBuf::from(env::var("OUT_DIR")?).join("moonshot_rates.rs"),
         table + "]",
     )?;
-    println!("cargo::rerun-if-changed=build.rs");
     Ok(())
 }

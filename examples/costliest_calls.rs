@@ -6,9 +6,9 @@
 
 use std::cmp::Reverse;
 
-use kimi_otel::price::dollars;
-use kimi_otel::read::{Reading, survey};
-use kimi_otel::wire::Depth;
+use kimi_otel::ingest::{Reading, survey};
+use kimi_otel::kimi::wire::Depth;
+use kimi_otel::model::dollars;
 
 fn main() {
     let reading = Reading {
@@ -17,7 +17,7 @@ fn main() {
     };
     let mut calls = Vec::new();
     let health = survey(&reading, Depth::Calls, |origin, event| {
-        if let Some((call, cost)) = event.call().and_then(|call| Some((call, call.cost?))) {
+        if let Some((call, cost)) = event.call().zip(reading.prices.cost(event)) {
             calls.push((
                 cost.nanos,
                 call.model.clone(),
@@ -33,7 +33,7 @@ fn main() {
             dollars(*cost)
         );
     }
-    for problem in health.unreadable {
-        eprintln!("{problem}");
+    for warning in health.warnings() {
+        eprintln!("{warning}");
     }
 }

@@ -1,31 +1,25 @@
 //! Sends Kimi Code's usage to any OpenTelemetry endpoint.
 //!
 //! ```text
-//! homes ─▶ tail ─▶ wire ─▶ resolve ─▶ read ─┬─▶ journal ─▶ counters ─▶ otlp ─▶ endpoint
-//!                                           └─▶ report
+//! homes ─▶ kimi ─▶ ingest ─┬─▶ store ─▶ export ─▶ encode ─▶ transport ─▶ endpoints
+//!                          └─▶ report, viewer
 //! ```
 //!
-//! [`read::survey`] gives every event of some homes, with no state and no network.
-//! [`bridge::Bridge`] is the main job. The library's interface may change in any release.
+//! [`ingest::survey`] gives every event of some homes, with no state and no network.
+//! [`export::Bridge`] is the main job. The library's interface may change in any release.
 
-pub mod bridge;
 pub mod cli;
 pub mod config;
 pub mod counters;
-pub mod event;
-pub mod journal;
-pub mod name;
-pub mod otlp;
+pub mod encode;
+pub mod export;
+pub mod ingest;
+pub mod kimi;
+pub mod model;
 mod platform;
-pub mod price;
-pub mod read;
+pub mod policy;
 pub mod report;
-pub mod resolve;
 mod setup;
-pub mod signal;
-pub mod tail;
-mod text;
-pub mod time;
+pub mod store;
 pub mod transport;
 mod viewer;
-pub mod wire;

@@ -1,16 +1,17 @@
 //! Any bytes as a wire: nothing panics, and the calls are the same at either depth.
 #![no_main]
 
-use kimi_otel::event::{Event, Origin};
-use kimi_otel::resolve::{Context, Resolver};
-use kimi_otel::wire::{self, Aliases, Depth};
+use kimi_otel::kimi::resolve::{Context, Resolver};
+use kimi_otel::kimi::wire::{self, Depth};
+use kimi_otel::kimi::{Aliases, SessionInfo};
+use kimi_otel::model::{Event, Origin};
 
 fn calls(bytes: &[u8], depth: Depth) -> Vec<Event> {
     let (origin, aliases) = (Origin::default(), Aliases::default());
     let context = Context {
         origin: &origin,
         aliases: &aliases,
-        forked_at: None,
+        session: &SessionInfo::default(),
     };
     let (mut resolver, mut events) = (Resolver::default(), Vec::new());
     for line in bytes.split(|&byte| byte == b'\n') {

@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum};
 
-use crate::config::Layer;
-use crate::event::Uid;
+use crate::config::{Layer, check_name};
+use crate::model::Uid;
 use crate::report::Grouping;
 
 const EXAMPLES: &str = "\
@@ -69,15 +69,20 @@ pub enum Command {
     },
     /// Send again what was refused or, with --since, everything from then on
     #[command(
-        after_help = "Example:\n  kimi-otel resend --since 2027-01-01 --endpoint https://new.example.com"
+        after_help = "Examples:\n  kimi-otel resend --since 2027-01-01 --endpoint https://new.example.com\n  kimi-otel resend --to company --since all"
     )]
-    Resend(Sending),
+    Resend(Resend),
+    /// Delete events from the journal, for good; they are not read or sent again
+    #[command(
+        after_help = "Examples:\n  kimi-otel forget --before 90d\n  kimi-otel forget --session session_4f8e…"
+    )]
+    Forget(Forget),
     /// Choose a destination and write the configuration
     #[command(
-        after_help = "Examples:\n  kimi-otel init\n  kimi-otel init --from claude-code --service"
+        after_help = "Examples:\n  kimi-otel init\n  kimi-otel init --from claude-code --service\n  kimi-otel init --name kikimimi --from kikimimi"
     )]
     Init(Init),
-    /// Check homes, state, endpoint and service; exits 1 on a problem
+    /// Check homes, state, endpoints and service; exits 1 on a problem
     Doctor(Sending),
     /// Keep `run` running in the background
     Service {
@@ -99,7 +104,7 @@ pub enum Command {
 
 #[derive(Debug, Default, Args)]
 pub struct Sending {
-    /// The OTLP endpoint [env: OTEL_EXPORTER_OTLP_ENDPOINT] [default: http://localhost:4318, or 4317 for gRPC]
+    /// Send to this OTLP endpoint alone [env: OTEL_EXPORTER_OTLP_ENDPOINT] [default: http://localhost:4318, or 4317 for gRPC]
     #[arg(long, value_name = "URL")]
     pub endpoint: Option<String>,
     /// [env: OTEL_EXPORTER_OTLP_PROTOCOL] [default: http/protobuf]
@@ -117,8 +122,8 @@ pub struct Sending {
     /// The log records to send, such as api_request,tool_result [default: all]
     #[arg(long, value_name = "LIST")]
     pub events: Vec<String>,
-    /// Leave out what is older than a date (2027-01-31) or a duration (6d) [default: all history]
-    #[arg(long, value_name = "DATE|DURATION")]
+    /// Leave out what is older than a date (2027-01-31) or a duration (6d) [default: all]
+    #[arg(long, value_name = "DATE|DURATION|all")]
     pub since: Option<String>,
     /// Add the working directory's name and its Git remote
     #[arg(long)]
@@ -141,12 +146,32 @@ pub struct Export {
 }
 
 #[derive(Debug, Args)]
+pub struct Resend {
+    /// Only to this destination; the one at the top of the configuration is `default`
+    #[arg(long, value_name = "NAME")]
+    pub to: Option<String>,
+    #[command(flatten)]
+    pub sending: Sending,
+}
+
+#[derive(Debug, Args)]
+#[command(group(ArgGroup::new("what").args(["before", "session"]).required(true).multiple(true)))]
+pub struct Forget {
+    /// What is older than a date (2027-01-31) or a duration (90d)
+    #[arg(long, value_name = "DATE|DURATION")]
+    pub before: Option<String>,
+    /// What belongs to this session.id; with --before, only its older events
+    #[arg(long, value_name = "ID")]
+    pub session: Option<String>,
+}
+
+#[derive(Debug, Args)]
 pub struct Report {
     /// What each row is
     #[arg(long, value_enum, default_value = "day")]
     pub by: Grouping,
-    /// From this date or time, or for this long (7d)
-    #[arg(long, value_name = "DATE|DURATION")]
+    /// From this date or time, or for this long (7d) [default: all]
+    #[arg(long, value_name = "DATE|DURATION|all")]
     pub since: Option<String>,
     /// Up to this time; a date includes its whole day
     #[arg(long, value_name = "DATE|DURATION")]
@@ -164,6 +189,9 @@ pub struct Report {
 
 #[derive(Debug, Args)]
 pub struct Init {
+    /// Add or replace [destinations.NAME], beside the other destinations
+    #[arg(long, value_parser = parse_name)]
+    pub name: Option<String>,
     /// Send where this program does, and ask nothing
     #[arg(long, value_enum, conflicts_with = "endpoint")]
     pub from: Option<Neighbour>,
@@ -213,6 +241,10 @@ pub struct Show {
     /// A session.id; without a uid, prints each of its calls on a line
     #[arg(long, value_name = "ID")]
     pub session: Option<String>,
+}
+
+fn parse_name(name: &str) -> Result<String, String> {
+    check_name(name).map(|()| name.to_owned())
 }
 
 fn parse_uid(text: &str) -> Result<Uid, &'static str> {

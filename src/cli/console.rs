@@ -14,7 +14,7 @@ use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
 use tracing_subscriber::prelude::*;
 use tracing_subscriber::registry::LookupSpan;
 
-use crate::bridge::Progress;
+use crate::export::Progress;
 
 /// A catch-up that is over sooner shows no bar.
 const LONG: Duration = Duration::from_millis(500);

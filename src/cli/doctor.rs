@@ -1,19 +1,22 @@
 //! `doctor`: each setting with its source, then each check, with what to do if it fails.
 
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
 
-use super::{exit_code, runtime};
-use crate::bridge::Settings;
+use super::{exit_code, queue_name, runtime, status};
 use crate::config::{Config, ConfigError};
-use crate::journal::{Fault, Journal, JournalError};
-use crate::read::{Reading, UNREAD_STEPS};
+use crate::export::{Destination, Status};
+use crate::ingest::{Health, Reading};
+use crate::kimi::homes::has_sessions;
+use crate::model::{Losses, printable};
+use crate::policy::Prices;
 use crate::report::grouped;
 use crate::setup::{self, Acceptance, Findings, Service, ServiceState};
-use crate::wire::layout::has_sessions;
+use crate::store::{Fault, Store};
+use crate::transport::Endpoint;
 
 #[derive(Clone, Copy, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "lowercase")]
@@ -25,46 +28,55 @@ enum Level {
 }
 
 #[derive(Default)]
-struct Checks(Vec<(Level, String)>);
+struct Checks {
+    findings: Vec<(Level, String)>,
+    /// What the homes show now. The state also remembers wires that are gone.
+    surveyed: Losses,
+}
 
-pub fn doctor(config: Result<Config, ConfigError>) -> Result<ExitCode> {
+pub fn doctor(
+    state_dir: Result<PathBuf, ConfigError>,
+    config: Result<Config, ConfigError>,
+) -> Result<ExitCode> {
     let mut out = io::stdout();
     let mut checks = Checks::default();
     if let Ok(config) = &config {
         writeln!(out, "Settings")?;
-        config
-            .explain()
-            .iter()
-            .try_for_each(|[key, value, source]| {
-                writeln!(out, "  {key:<23} {value}  ({source})")
-            })?;
+        for [key, value, source] in config.explain() {
+            writeln!(out, "  {key:<23} {value}  ({source})")?;
+        }
         writeln!(out)?;
     }
-    match config.and_then(|config| Ok((config.settings()?, config.state_dir()?, config))) {
-        Ok((settings, state_dir, config)) => {
+    match config.and_then(|config| Ok((config.settings()?, config))) {
+        Ok((settings, config)) => {
             checks.homes(&settings.reading);
-            checks.state(&state_dir);
-            checks.endpoints(&config, &settings)?;
+            checks.state(state_dir);
+            checks.endpoints(&config, &settings.destinations)?;
             checks.service(&config);
         }
-        Err(error) => checks.add(Level::Problem, format!("settings: {error}")),
+        Err(error) => {
+            checks.add(Level::Problem, format!("settings: {error}"));
+            checks.state(state_dir);
+        }
     }
     writeln!(out, "Checks")?;
-    checks
-        .0
-        .iter()
-        .try_for_each(|(level, finding)| writeln!(out, "  {:<8}{finding}", level.to_string()))?;
-    Ok(exit_code(
-        checks.0.iter().all(|(level, _)| *level != Level::Problem),
-    ))
+    for (level, finding) in &checks.findings {
+        writeln!(out, "  {:<8}{finding}", level.to_string())?;
+    }
+    let mut levels = checks.findings.iter().map(|(level, _)| *level);
+    Ok(exit_code(levels.all(|level| level != Level::Problem)))
 }
 
 impl Checks {
     fn add(&mut self, level: Level, finding: String) {
-        self.0.push((level, finding));
+        self.findings.push((level, finding));
     }
 
     fn homes(&mut self, reading: &Reading) {
+        for directory in &reading.exclude {
+            let directory: String = printable(directory).collect();
+            self.add(Level::Ok, format!("excluded: {directory}"));
+        }
         let found: Vec<_> = reading.homes.iter().filter(|home| home.is_dir()).collect();
         if found.is_empty() {
             let homes: Vec<_> = reading
@@ -88,154 +100,117 @@ impl Checks {
             };
             self.add(level, format!("home: {}{remark}", home.display()));
         }
-        let Findings {
-            calls,
-            unpriced,
-            unnamed,
-            health,
-        } = Findings::of(reading);
-        match (health.foreign_wires, health.unread_steps) {
-            (0, 0) => self.add(
-                Level::Ok,
-                format!(
-                    "format: {} calls in {} wires",
-                    grouped(calls),
-                    grouped(health.wires)
-                ),
-            ),
-            (0, steps) => self.add(
-                Level::Note,
-                format!("format: {steps} finished step(s) have {UNREAD_STEPS}"),
-            ),
-            (wires, _) => self.add(
-                Level::Problem,
-                format!("format: {wires} wire(s) have finished steps with {UNREAD_STEPS}"),
-            ),
+        let findings = Findings::of(reading);
+        self.format(findings.calls, &findings.health);
+        self.prices(&findings);
+    }
+
+    fn format(&mut self, calls: u64, health: &Health) {
+        self.surveyed = health.losses;
+        let changes = health.losses.format_changes();
+        let changes: Vec<_> = changes.map(|(_, warning)| warning).collect();
+        if changes.is_empty() {
+            let (calls, wires) = (grouped(calls), grouped(health.wires));
+            self.add(Level::Ok, format!("format: {calls} calls in {wires} wires"));
         }
-        for problem in &health.unreadable {
-            self.add(
-                Level::Problem,
-                format!("format: {problem}; fix its permissions or move it away"),
-            );
-        }
-        let notes = [
-            (health.skipped_lines, "damaged line(s) are skipped"),
-            (
-                health.undecided_wires,
-                "wire(s) are not read, as nothing says whether their directory is excluded",
-            ),
-            (
-                unnamed,
-                "call(s) have no model that the wire or Kimi Code's config.toml names, and so no price",
-            ),
-        ];
-        notes
-            .iter()
-            .filter(|(count, _)| *count > 0)
-            .for_each(|(count, what)| self.add(Level::Note, format!("format: {count} {what}")));
-        if unpriced.is_empty() {
-            self.add(Level::Ok, "prices: every named model has one".to_owned());
-        }
-        for (model, calls) in unpriced {
-            let paste = setup::override_to_paste(&model);
-            self.add(Level::Note, format!("prices: {model} is unpriced ({} calls); fill this in and add it to config.toml:\n{paste}", grouped(calls)));
+        let unreadable: Vec<_> = health.unreadable.iter().map(ToString::to_string).collect();
+        for warning in health.warnings() {
+            let (level, cure) = if unreadable.contains(&warning) {
+                (Level::Problem, "; fix its permissions or move it away")
+            } else if changes.contains(&warning) {
+                (Level::Problem, "")
+            } else {
+                (Level::Note, "")
+            };
+            self.add(level, format!("format: {warning}{cure}"));
         }
     }
 
-    fn state(&mut self, dir: &Path) {
-        let inspect = |journal: Journal| journal.check_integrity().and_then(|()| journal.status());
-        let nearest = dir
-            .ancestors()
-            .find(|dir| dir.exists())
-            .unwrap_or(Path::new("."));
-        match (
-            Journal::visit(dir).and_then(inspect),
-            tempfile::tempfile_in(nearest),
-        ) {
-            (
-                Ok(_)
-                | Err(JournalError {
-                    fault: Fault::Missing,
-                    ..
-                }),
-                Err(error),
-            ) => {
-                let cause = error.kind();
-                self.add(
-                    Level::Problem,
-                    format!(
-                        "state: cannot write in {} ({cause}); choose another --state-dir",
-                        nearest.display()
-                    ),
-                );
+    fn prices(&mut self, findings: &Findings) {
+        if findings.unnamed > 0 {
+            let what = "call(s) have no model that the wire or Kimi Code's config.toml names, and so no price";
+            self.add(Level::Note, format!("format: {} {what}", findings.unnamed));
+        }
+        if findings.unpriced.is_empty() {
+            self.add(Level::Ok, "prices: every named model has one".to_owned());
+        }
+        for (model, calls) in &findings.unpriced {
+            let (calls, paste) = (grouped(*calls), setup::override_to_paste(model));
+            let cure = "fill this in and add it to config.toml";
+            self.add(
+                Level::Note,
+                format!("prices: {model} is unpriced ({calls} calls); {cure}:\n{paste}"),
+            );
+        }
+    }
+
+    fn state(&mut self, dir: Result<PathBuf, ConfigError>) {
+        let dir = match dir {
+            Ok(dir) => dir,
+            Err(error) => return self.add(Level::Problem, format!("state: {error}")),
+        };
+        let inspected = Store::inspect(&dir).and_then(|store| {
+            let damaged = store.read(|tx| tx.check_integrity())?;
+            Ok((status::of_store(&store, &Prices::default())?, damaged))
+        });
+        match (inspected, check_writable(&dir)) {
+            (Err(error), _) if !matches!(error.fault, Fault::Missing) => {
+                self.add(Level::Problem, format!("state: {error}"));
             }
-            (
-                Err(JournalError {
-                    fault: Fault::Missing,
-                    ..
-                }),
-                _,
-            ) => self.add(
+            (_, Err(problem)) => self.add(Level::Problem, format!("state: {problem}")),
+            (Err(_), Ok(())) => self.add(
                 Level::Ok,
                 format!("state: {} is made at the first run", dir.display()),
             ),
-            (Err(error), _) => self.add(Level::Problem, format!("state: {error}")),
-            (Ok(status), _) => {
+            (Ok((status, damaged)), Ok(())) => {
+                let calls = grouped(status.calls);
                 self.add(
                     Level::Ok,
-                    format!(
-                        "state: {}, with {} calls",
-                        dir.display(),
-                        grouped(status.calls)
-                    ),
+                    format!("state: {}, with {calls} calls", dir.display()),
                 );
-                for (signal, status) in status
-                    .signals
-                    .iter()
-                    .filter(|(_, status)| status.refused > 0)
-                {
-                    self.add(
-                        Level::Note,
-                        format!(
-                            "{signal}: {} were refused; `status` says why, and `resend` sends them again",
-                            status.refused
-                        ),
-                    );
-                }
+                self.journal(&status, damaged);
             }
         }
     }
 
-    fn endpoints(&mut self, config: &Config, settings: &Settings) -> io::Result<()> {
+    fn journal(&mut self, status: &Status, damaged: u64) {
+        if let Some(problem) = &status.config_problem {
+            let finding = format!("settings: the running kimi-otel keeps its old ones: {problem}");
+            self.add(Level::Problem, finding);
+        }
+        for (sign, warning) in status.losses.format_changes() {
+            if self.surveyed.count(sign) == 0 {
+                self.add(Level::Problem, format!("format: when last read, {warning}"));
+            }
+        }
+        if damaged > 0 {
+            let finding = format!(
+                "state: {damaged} row(s) are damaged, and all else goes on; check the disk. \
+                 `kimi-otel forget --before DATE` with a later date than theirs clears the count"
+            );
+            self.add(Level::Problem, finding);
+        }
+        for (destination, signal, status) in status.queues() {
+            if status.refused > 0 {
+                let (name, refused) = (queue_name(destination, signal), status.refused);
+                let cure = "`status` says why, and `resend` sends them again";
+                self.add(
+                    Level::Note,
+                    format!("{name}: {refused} were refused; {cure}"),
+                );
+            }
+        }
+    }
+
+    fn endpoints(&mut self, config: &Config, destinations: &[Destination]) -> io::Result<()> {
         let runtime = runtime()?;
-        for &signal in &settings.selection.signals {
-            match config
-                .destination(signal)
-                .map(|to| (setup::probe(&to, runtime.handle()), to))
-            {
-                Ok((Acceptance::Accepted, to)) => {
-                    let tls = if to.url.scheme() == "https" {
-                        "verified TLS"
-                    } else {
-                        "no TLS"
-                    };
-                    let credentials = if to.credentials.is_empty() {
-                        "no credentials"
-                    } else {
-                        "credentials accepted"
-                    };
-                    self.add(
-                        Level::Ok,
-                        format!("{signal}: {to} ({}, {tls}, {credentials})", to.protocol),
-                    );
-                }
-                Ok((
-                    Acceptance::NoPipeline(reason)
-                    | Acceptance::Unreachable(reason)
-                    | Acceptance::Refused(reason),
-                    to,
-                )) => self.add(Level::Problem, format!("{signal}: {to}: {reason}")),
-                Err(error) => self.add(Level::Problem, format!("{signal}: {error}")),
+        for Destination { name, signals, .. } in destinations {
+            for &signal in signals {
+                let (level, finding) = match config.endpoint(name, signal) {
+                    Ok(endpoint) => judge(&endpoint, setup::probe(&endpoint, runtime.handle())),
+                    Err(error) => (Level::Problem, error.to_string()),
+                };
+                self.add(level, format!("{}: {finding}", queue_name(name, signal)));
             }
         }
         Ok(())
@@ -258,5 +233,39 @@ impl Checks {
             ),
         };
         self.add(level, format!("service: {finding}"));
+    }
+}
+
+fn check_writable(dir: &Path) -> Result<(), String> {
+    let nearest = dir.ancestors().find(|dir| dir.exists());
+    let nearest = nearest.unwrap_or(Path::new("."));
+    tempfile::tempfile_in(nearest).map(drop).map_err(|error| {
+        let (dir, cause) = (nearest.display(), error.kind());
+        format!("cannot write in {dir} ({cause}); choose another --state-dir")
+    })
+}
+
+fn judge(endpoint: &Endpoint, acceptance: Acceptance) -> (Level, String) {
+    match acceptance {
+        Acceptance::Accepted => {
+            let tls = if endpoint.url.scheme() == "https" {
+                "verified TLS"
+            } else {
+                "no TLS"
+            };
+            let credentials = if endpoint.credentials.is_empty() {
+                "no credentials"
+            } else {
+                "credentials accepted"
+            };
+            let protocol = endpoint.protocol;
+            (
+                Level::Ok,
+                format!("{endpoint} ({protocol}, {tls}, {credentials})"),
+            )
+        }
+        Acceptance::NoPipeline(reason)
+        | Acceptance::Unreachable(reason)
+        | Acceptance::Refused(reason) => (Level::Problem, format!("{endpoint}: {reason}")),
     }
 }

@@ -3,12 +3,15 @@
 mod args;
 mod console;
 mod doctor;
+mod forget;
 mod init;
+mod reload;
 mod report;
 mod send;
 mod service;
 mod show;
 mod status;
+mod summary;
 
 use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
@@ -16,8 +19,10 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
 
-use self::args::{Cli, Command, Sending};
+use self::args::{Cli, Command, Resend, Sending};
 use crate::config::{self, Config, ConfigError};
+use crate::export::Destination;
+use crate::model::Signal;
 use crate::transport::ClientError;
 
 pub fn main() -> ExitCode {
@@ -50,15 +55,31 @@ fn dispatch(Cli { command, places }: &Cli) -> Result<ExitCode> {
         )
     };
     let plain = || load(&Sending::default());
+    let state_dir = |config: &Result<Config, ConfigError>| match config {
+        Ok(config) => config.state_dir(),
+        Err(_) => {
+            let flags = places.layer(&Sending::default());
+            Config::find_state_dir(flags, places.config.as_deref(), &environment)
+        }
+    };
     match command {
-        Command::Run(sending) => send::run(&load(sending)?),
+        Command::Run(sending) => send::run(load(sending)?),
         Command::Export(export) if export.stdout => send::print(&load(&export.sending)?),
         Command::Export(export) => send::export(&load(&export.sending)?, export.is_final),
-        Command::Resend(sending) => send::resend(&load(sending)?, sending.since.is_some()),
+        Command::Resend(Resend { to, sending }) => {
+            send::resend(&load(sending)?, to.as_deref(), sending.since.is_some())
+        }
+        Command::Forget(options) => forget::forget(&plain()?, options),
         Command::Report(options) => report::report(&plain()?, options),
-        Command::Status { json } => status::status(&plain()?, *json),
+        Command::Status { json } => {
+            let config = plain();
+            status::status(&state_dir(&config)?, config, *json)
+        }
         Command::Init(options) => init::init(places, options, &environment),
-        Command::Doctor(sending) => doctor::doctor(load(sending)),
+        Command::Doctor(sending) => {
+            let config = load(sending);
+            doctor::doctor(state_dir(&config), config)
+        }
         Command::Service { .. } if !places.homes.is_empty() => Err(bad_usage(
             "--home",
             "a service reads its homes from the configuration; give them to `kimi-otel init`",
@@ -97,6 +118,15 @@ fn bad_usage(setting: &str, problem: impl Into<String>) -> ConfigError {
     ConfigError::Invalid {
         setting: setting.to_owned(),
         problem: problem.into(),
+    }
+}
+
+/// How the output names one destination's signal.
+fn queue_name(destination: &str, signal: Signal) -> String {
+    if destination == Destination::DEFAULT {
+        signal.to_string()
+    } else {
+        format!("{signal} ({destination})")
     }
 }
 

@@ -10,10 +10,8 @@ use jiff::tz::TimeZone;
 use super::send::warn_if_no_home;
 use super::{args, bad_usage, exit_code};
 use crate::config::{Config, parse_moment};
-use crate::name::Name;
-use crate::read::Health;
+use crate::model::{Millis, Name};
 use crate::report::Report;
-use crate::time::Millis;
 
 pub fn report(config: &Config, options: &args::Report) -> Result<ExitCode> {
     let zone = match &options.timezone {
@@ -51,7 +49,9 @@ pub fn report(config: &Config, options: &args::Report) -> Result<ExitCode> {
         _ => report.write_table(&mut out)?,
     }
     out.flush()?;
-    warn_of(&report.health);
+    for warning in report.health.warnings() {
+        tracing::warn!("{warning}");
+    }
     Ok(exit_code(report.health.unreadable.is_empty()))
 }
 
@@ -62,27 +62,4 @@ fn day_after(text: &str) -> Option<String> {
         .ok()
         .filter(|_| !text.contains(['T', 't', ' ']))?;
     Some(date.tomorrow().ok()?.to_string())
-}
-
-fn warn_of(health: &Health) {
-    health
-        .unreadable
-        .iter()
-        .for_each(|problem| tracing::warn!("{problem}"));
-    if health.skipped_lines > 0 {
-        tracing::warn!("skipped {} damaged line(s)", health.skipped_lines);
-    }
-    if health.unread_steps > 0 {
-        tracing::warn!(
-            "{} finished step(s) have {}",
-            health.unread_steps,
-            crate::read::UNREAD_STEPS
-        );
-    }
-    if health.undecided_wires > 0 {
-        tracing::warn!(
-            "left out {} wire(s), as nothing says whether their directory is excluded",
-            health.undecided_wires
-        );
-    }
 }

@@ -1,177 +1,204 @@
 //! `run`, `export` and `resend`.
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use tokio::runtime::Runtime;
+use tokio::runtime::Handle;
 
 use super::console::Meter;
-use super::{exit_code, runtime};
-use crate::bridge::{Bridge, Outcome, Progress, Settings, Transports};
+use super::reload::Reloader;
+use super::summary::conclude;
+use super::{bad_usage, runtime};
 use crate::config::Config;
-use crate::journal::{Fault, Installation, Journal, JournalError, SignalStatus};
+use crate::export::{Bridge, Ending, Progress, Purpose, Route, Setup, Stopper, requeue};
+use crate::ingest::Reading;
+use crate::kimi::homes::has_sessions;
+use crate::model::Signal;
 use crate::platform;
-use crate::read::Reading;
 use crate::report::grouped;
-use crate::signal::Signal;
-use crate::transport::{Client, Stdout};
-use crate::wire::layout::has_sessions;
+use crate::store::{SharedStore, Store};
+use crate::transport::{Cancel, Client, Stdout};
 
-pub fn run(config: &Config) -> Result<ExitCode> {
-    let settings = config.settings()?;
-    let homes: Vec<_> = settings
-        .reading
-        .distinct_homes()
-        .iter()
-        .map(|home| home.display().to_string())
-        .collect();
-    let endpoint = settings
-        .selection
-        .signals
-        .first()
-        .map(|&signal| config.destination(signal))
-        .transpose()?;
-    let origin = endpoint
-        .map(|endpoint| endpoint.url.origin().ascii_serialization())
-        .unwrap_or_default();
-    let outcome = with_bridge(config, settings, |bridge, meter| {
-        bridge.run(&|progress| {
-            meter.show(progress);
-            if let Progress::Following = progress {
-                tracing::info!("following {}; sending to {origin}", homes.join(" and "));
-            }
-        })
-    })?;
-    conclude(&outcome);
+pub fn run(config: Config) -> Result<ExitCode> {
+    let (runtime, stopper) = start()?;
+    let mut settings = Reloader::new(&config, runtime, stopper.clone())?;
+    let mut owned: Option<(PathBuf, SharedStore)> = None;
+    while let Some(setup) = settings.next.take() {
+        let dir = settings.config.state_dir()?;
+        let store = match owned.take().filter(|(old, _)| *old == dir) {
+            Some((_, store)) => store,
+            None => SharedStore::new(Store::own(&dir)?),
+        };
+        owned = Some((dir, store.clone()));
+        let (greeting, meter) = (greeting(&setup), Meter::start());
+        let ending = Bridge::new(store, setup, Purpose::Usual, stopper.clone())?.run(
+            &mut settings,
+            &|progress| {
+                meter.show(progress);
+                if let Progress::Following = progress {
+                    tracing::info!("{greeting}");
+                }
+            },
+        )?;
+        match ending {
+            Ending::Stopped(outcome) => _ = conclude(&outcome),
+            Ending::Outdated => tracing::info!("the configuration has changed"),
+        }
+    }
     Ok(ExitCode::SUCCESS)
 }
 
+fn greeting(setup: &Setup) -> String {
+    let homes = setup.reading.distinct_homes();
+    let homes: Vec<_> = homes
+        .iter()
+        .map(|home| home.display().to_string())
+        .collect();
+    let origin =
+        |route: &Route| Vec::from_iter(route.transport.to_string().split('/').take(3)).join("/");
+    let mut origins: Vec<_> = setup.routes.iter().map(origin).collect();
+    origins.dedup();
+    format!(
+        "following {}; sending to {}",
+        homes.join(" and "),
+        origins.join(" and ")
+    )
+}
+
 pub fn export(config: &Config, is_final: bool) -> Result<ExitCode> {
-    let settings = config.settings()?;
-    warn_if_no_home(&settings.reading);
-    let outcome = with_bridge(config, settings, |bridge, meter| {
-        bridge.export(is_final, &|progress| meter.show(progress))
-    })?;
+    let (runtime, stopper) = start()?;
+    let setup = set_up(config, &runtime)?;
+    warn_if_no_home(&setup.reading);
+    let store = SharedStore::new(Store::own(&config.state_dir()?)?);
+    let purpose = if is_final {
+        Purpose::Final
+    } else {
+        Purpose::Usual
+    };
+    let meter = Meter::start();
+    let outcome =
+        Bridge::new(store, setup, purpose, stopper)?.export(&|progress| meter.show(progress))?;
+    drop(meter);
     Ok(conclude(&outcome))
 }
 
+/// With the settings of the first destination.
 pub fn print(config: &Config) -> Result<ExitCode> {
     let settings = config.settings()?;
     warn_if_no_home(&settings.reading);
-    let transports = settings
-        .selection
-        .signals
+    let routes = settings
+        .destinations
         .iter()
-        .map(|&signal| (signal, Box::new(Stdout(signal)) as _))
-        .collect();
-    let bridge = Bridge::new(
-        Journal::temporary()?,
-        &Installation::default(),
-        settings,
-        transports,
-    )?;
-    Ok(conclude(&bridge.export(true, &|_| {})?))
+        .take(1)
+        .flat_map(|destination| {
+            let route = |signal: &Signal| Route {
+                destination: destination.clone(),
+                signal: *signal,
+                transport: Box::new(Stdout),
+            };
+            destination.signals.iter().map(route)
+        });
+    let setup = Setup {
+        routes: routes.collect(),
+        reading: settings.reading,
+        cancel: Cancel::default(),
+    };
+    let store = SharedStore::new(Store::temporary()?);
+    Ok(conclude(
+        &Bridge::new(store, setup, Purpose::Final, Stopper::default())?.export(&|_| {})?,
+    ))
 }
 
-pub fn resend(config: &Config, everything: bool) -> Result<ExitCode> {
-    let mut settings = config.settings()?;
-    settings.selection.signals.remove(&Signal::Metrics);
-    if settings.selection.signals.is_empty() {
-        return Err(super::bad_usage(
+pub fn resend(config: &Config, to: Option<&str>, everything: bool) -> Result<ExitCode> {
+    let (runtime, stopper) = start()?;
+    let mut setup = set_up(config, &runtime)?;
+    if let Some(name) = to {
+        let mut names: Vec<_> = setup
+            .routes
+            .iter()
+            .map(|route| route.destination.name.clone())
+            .collect();
+        names.dedup();
+        setup.routes.retain(|route| route.destination.name == name);
+        if setup.routes.is_empty() {
+            return Err(bad_usage(
+                "--to",
+                format!(
+                    "there is no such destination; choose from {}",
+                    names.join(", ")
+                ),
+            )
+            .into());
+        }
+    }
+    setup.routes.retain(|route| route.signal != Signal::Metrics);
+    if setup.routes.is_empty() {
+        return Err(bad_usage(
             "signals",
             "counters are never sent again; select logs or traces",
         )
         .into());
     }
-    let runtime = runtime()?;
-    let transports = clients(config, &settings, &runtime)?;
-    let dir = config.state_dir()?;
-    let mut visitor = Journal::visit(&dir)?;
-    let journal = match Journal::own(&dir) {
-        Err(JournalError {
-            fault: Fault::InUse,
-            ..
-        }) => None,
-        journal => Some(journal?),
-    };
-    let running = visitor.last_run()?;
-    let is_served = |signal: &Signal| {
-        running.selection.signals.contains(signal)
-            && running.endpoints.get(signal) == Some(&transports[signal].to_string())
-    };
-    if journal.is_none() && !transports.keys().all(is_served) {
-        anyhow::bail!(
+    let store = Store::own_or_visit(&config.state_dir()?)?;
+    match requeue(&store, &setup.routes, everything)? {
+        None => anyhow::bail!(
             "a running kimi-otel sends other signals, or to another endpoint; stop it, then resend"
-        );
-    }
-    let count = visitor.requeue(&settings.selection, everything)?;
-    let Some(mut journal) = journal.filter(|_| count > 0) else {
-        match count {
-            0 if everything => tracing::info!("the journal has nothing from that time on"),
-            0 => tracing::info!(
-                "nothing was refused; --since DATE sends everything from that date again"
-            ),
-            _ => tracing::info!(
-                "queued {} again; the running kimi-otel sends them",
-                grouped(count)
-            ),
+        ),
+        Some(0) if everything => tracing::info!("the journal has nothing from that time on"),
+        Some(0) => tracing::info!(
+            "nothing was refused; --since DATE sends everything from that date again"
+        ),
+        Some(count) if !store.is_owned() => tracing::info!(
+            "queued {} again; the running kimi-otel sends them",
+            grouped(count)
+        ),
+        Some(_) => {
+            let meter = Meter::start();
+            let bridge = Bridge::new(SharedStore::new(store), setup, Purpose::Resend, stopper)?;
+            let outcome = bridge.deliver(&|progress| meter.show(progress))?;
+            drop(meter);
+            return Ok(conclude(&outcome));
         }
-        return Ok(ExitCode::SUCCESS);
-    };
-    let installation = journal.installation(platform::machine())?;
-    let bridge = Bridge::for_resend(journal, &installation, settings, transports)?;
-    Ok(conclude(&drive(runtime, bridge, |bridge, meter| {
-        bridge.deliver(&|progress| meter.show(progress))
-    })?))
+    }
+    Ok(ExitCode::SUCCESS)
 }
 
-fn with_bridge(
-    config: &Config,
-    settings: Settings,
-    work: impl FnOnce(Bridge, &Meter) -> Result<Outcome, JournalError>,
-) -> Result<Outcome> {
-    let runtime = runtime()?;
-    let transports = clients(config, &settings, &runtime)?;
-    let mut journal = Journal::own(&config.state_dir()?)?;
-    let installation = journal.installation(platform::machine())?;
-    drive(
-        runtime,
-        Bridge::new(journal, &installation, settings, transports)?,
-        work,
-    )
-}
-
-/// Lets SIGINT and SIGTERM stop the bridge while `work` runs it.
-fn drive(
-    runtime: Runtime,
-    bridge: Bridge,
-    work: impl FnOnce(Bridge, &Meter) -> Result<Outcome, JournalError>,
-) -> Result<Outcome> {
-    let (requested, stopper) = (
-        runtime.block_on(async { platform::stop_requested().map(Box::pin) })?,
-        bridge.stopper(),
-    );
+/// The runtime for all requests, and a stopper that SIGINT and SIGTERM ask.
+fn start() -> Result<(Handle, Stopper)> {
+    // An exporter may still be in a request at an exit, and would panic if this were shut down.
+    let runtime = Box::leak(Box::new(runtime()?));
+    let requested = runtime.block_on(async { platform::stop_requested().map(Box::pin) })?;
+    let stopper = Stopper::default();
+    let asked = stopper.clone();
     runtime.spawn(async move {
         requested.await;
-        stopper.stop();
+        asked.stop();
     });
-    let outcome = work(bridge, &Meter::start());
-    // A courier may still be waiting for a reply, and would panic if its runtime were shut down.
-    std::mem::forget(runtime);
-    Ok(outcome?)
+    Ok((runtime.handle().clone(), stopper))
 }
 
-fn clients(config: &Config, settings: &Settings, runtime: &Runtime) -> Result<Transports> {
-    let client = |&signal: &Signal| {
-        Ok((
-            signal,
-            Box::new(Client::new(
-                config.destination(signal)?,
-                runtime.handle().clone(),
-            )?) as _,
-        ))
-    };
-    settings.selection.signals.iter().map(client).collect()
+pub fn set_up(config: &Config, runtime: &Handle) -> Result<Setup> {
+    let (settings, cancel, mut routes) = (config.settings()?, Cancel::default(), Vec::new());
+    for destination in &settings.destinations {
+        for &signal in &destination.signals {
+            let client = Client::new(
+                config.endpoint(&destination.name, signal)?,
+                runtime.clone(),
+                cancel.clone(),
+            )?;
+            routes.push(Route {
+                destination: destination.clone(),
+                signal,
+                transport: Box::new(client),
+            });
+        }
+    }
+    Ok(Setup {
+        reading: settings.reading,
+        routes,
+        cancel,
+    })
 }
 
 pub fn warn_if_no_home(reading: &Reading) {
@@ -186,92 +213,4 @@ pub fn warn_if_no_home(reading: &Reading) {
             homes.join(" or ")
         );
     }
-}
-
-/// Says what was sent and what still waits.
-fn conclude(outcome: &Outcome) -> ExitCode {
-    let amount = |signal: Signal, count: u64| {
-        let unit = match signal {
-            Signal::Logs => "log records",
-            Signal::Metrics => "counter updates",
-            Signal::Traces => "trace events",
-        };
-        format!("{} {unit}", grouped(count))
-    };
-    for (signal, delivery) in &outcome.deliveries {
-        let endpoint = &delivery.endpoint;
-        if !delivery.drained {
-            let reason = delivery
-                .totals
-                .problem
-                .as_deref()
-                .unwrap_or("no answer in time");
-            tracing::error!("could not send {signal} to {endpoint}: {reason}");
-        } else if let Some(reason) = delivery
-            .totals
-            .refusal
-            .as_ref()
-            .filter(|_| delivery.totals.refused > 0)
-        {
-            tracing::error!(
-                "{endpoint} refused {}: {reason}",
-                amount(*signal, delivery.totals.refused)
-            );
-        }
-    }
-    let sent: Vec<_> = outcome
-        .deliveries
-        .iter()
-        .map(|(signal, delivery)| amount(*signal, delivery.totals.sent))
-        .collect();
-    let mut parts = vec![if outcome.interrupted {
-        "stopped while reading".to_owned()
-    } else {
-        format!("sent {}", sent.join(", "))
-    }];
-    let mut mention = |count: fn(&SignalStatus) -> u64, state: &str| {
-        let some = outcome
-            .status
-            .signals
-            .iter()
-            .filter(|(_, status)| count(status) > 0);
-        parts.extend(
-            some.map(|(signal, status)| format!("{} {state}", amount(*signal, count(status)))),
-        );
-    };
-    mention(|status| status.queued, "still queued");
-    mention(|status| status.refused, "refused, for `kimi-otel resend`");
-    let rejected = outcome
-        .deliveries
-        .values()
-        .map(|delivery| delivery.totals.rejected)
-        .sum();
-    let open_spans = outcome
-        .status
-        .signals
-        .get(&Signal::Traces)
-        .map_or(0, |status| status.held - outcome.status.held_calls);
-    let others = [
-        (rejected, "rejected by the endpoint"),
-        (
-            outcome.status.held_calls,
-            "call(s) held until their step ends (--final releases them)",
-        ),
-        (open_spans, "span(s) held until their turn ends"),
-        (
-            outcome.status.unreadable.len() as u64,
-            "file(s) not read (`kimi-otel status` says why)",
-        ),
-    ];
-    parts.extend(
-        others
-            .iter()
-            .filter(|(count, _)| *count > 0)
-            .map(|(count, what)| format!("{} {what}", grouped(*count))),
-    );
-    if parts.len() == 1 && !outcome.interrupted {
-        parts.push("nothing is waiting".to_owned());
-    }
-    tracing::info!("{}", parts.join("; "));
-    exit_code(outcome.is_complete())
 }

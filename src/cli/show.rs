@@ -8,22 +8,27 @@ use anyhow::{Context, Result};
 use super::args::{Show, View};
 use super::runtime;
 use crate::config::Config;
-use crate::name::Name;
+use crate::model::Name;
 use crate::viewer::Server;
 use crate::viewer::transcript::{self, Exchange, Session};
 
 pub fn view(config: &Config, options: &View) -> Result<ExitCode> {
-    let server = Server::bind(config.reading()?, options.port).with_context(|| {
-        format!(
-            "cannot listen on port {}; another `view` may be running, or choose another --port",
-            options.port
-        )
-    })?;
+    let reading = config.reading()?;
+    let state_dir = config.state_dir().inspect_err(|error| {
+        tracing::warn!("{error}; a browser stays logged in only while this `view` runs");
+    });
+    let server =
+        Server::bind(reading, options.port, state_dir.as_deref().ok()).with_context(|| {
+            format!(
+                "cannot listen on port {}; another `view` may be running, or choose another --port",
+                options.port
+            )
+        })?;
     writeln!(io::stdout(), "{}", server.url())?;
     tracing::info!(
-        "open that address; its token lets anyone on this machine read your sessions until you press Ctrl-C"
+        "open that address, and keep it to yourself: its token logs a browser in; Ctrl-C stops the server"
     );
-    if !options.no_open && open::that_detached(server.url()).is_err() {
+    if !options.no_open && open::that_detached(server.one_time_url()?).is_err() {
         tracing::debug!("no browser could be started");
     }
     runtime()?.block_on(server.serve())?;

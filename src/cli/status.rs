@@ -1,17 +1,20 @@
 //! `status`.
 
 use std::io::{self, Write};
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use jiff::tz::TimeZone;
 use serde::Serialize;
 
-use crate::config::Config;
-use crate::journal::{Fault, Journal, JournalError, SignalStatus, Status};
+use super::queue_name;
+use crate::config::{Config, ConfigError};
+use crate::export::{SignalStatus, Status};
+use crate::model::Millis;
+use crate::policy::Prices;
 use crate::report::{grouped, percent, ratio};
-use crate::signal::Signal;
-use crate::time::Millis;
+use crate::store::{Contents, Fault, Store, StoreError};
 
 #[derive(Serialize)]
 struct Shown {
@@ -21,18 +24,18 @@ struct Shown {
     status: Status,
 }
 
-pub fn status(config: &Config, json: bool) -> Result<ExitCode> {
-    let dir = config.state_dir()?;
-    let (running, status) = match Journal::visit(&dir) {
-        Ok(journal) => (journal.has_running_owner(), journal.status()?),
-        Err(
-            error @ JournalError {
-                fault: Fault::Missing,
-                ..
-            },
-        ) => {
+/// An invalid configuration is when a status is most wanted, so it stops nothing here.
+pub fn status(dir: &Path, config: Result<Config, ConfigError>, json: bool) -> Result<ExitCode> {
+    let prices = config.as_ref().ok().and_then(|config| config.prices().ok());
+    let prices = prices.unwrap_or_default();
+    if let Err(error) = config.and_then(|config| config.settings()) {
+        tracing::warn!("the configuration is invalid: {error}");
+    }
+    let (running, status) = match Store::inspect(dir) {
+        Ok(store) => (store.has_running_owner(), of_store(&store, &prices)?),
+        Err(error) if matches!(error.fault, Fault::Missing) => {
             tracing::info!("{error}");
-            (false, Status::default())
+            (false, Status::new(Contents::default(), &prices))
         }
         Err(error) => return Err(error.into()),
     };
@@ -48,6 +51,15 @@ pub fn status(config: &Config, json: bool) -> Result<ExitCode> {
         write_text(&mut out, &shown)?
     }
     Ok(ExitCode::SUCCESS)
+}
+
+pub fn of_store(store: &Store, prices: &Prices) -> Result<Status, StoreError> {
+    let mut status = Status::new(store.read(|tx| tx.contents())?, prices);
+    // A bridge that has stopped keeps no old settings.
+    status
+        .config_problem
+        .take_if(|_| !store.has_running_owner());
+    Ok(status)
 }
 
 fn write_text(
@@ -70,6 +82,9 @@ fn write_text(
         "bridge         {}",
         if *running { "running" } else { "not running" }
     )?;
+    if let Some(problem) = &status.config_problem {
+        writeln!(out, "settings       the old ones are kept: {problem}")?;
+    }
     writeln!(out, "state          {state_dir}")?;
     for home in &status.homes {
         writeln!(
@@ -84,6 +99,7 @@ fn write_text(
         .calls_by_model_source
         .iter()
         .rev()
+        .filter(|(_, calls)| **calls > 0)
         .map(|(source, calls)| format!("{source} {}", share(*calls)))
         .collect();
     writeln!(
@@ -97,24 +113,23 @@ fn write_text(
     )?;
     writeln!(out, "unpriced       {}", share(status.unpriced_calls))?;
     writeln!(out, "skipped lines  {}", grouped(status.skipped_lines))?;
-    if status.unread_steps > 0 {
-        writeln!(
-            out,
-            "unread steps   {} have {}",
-            grouped(status.unread_steps),
-            crate::read::UNREAD_STEPS
-        )?;
+    for (_, warning) in status.losses.format_changes() {
+        writeln!(out, "format         {warning}")?;
+    }
+    if status.set_aside > 0 {
+        let rows = grouped(status.set_aside);
+        writeln!(out, "set aside      {rows} damaged row(s) of the state")?;
     }
     for problem in &status.unreadable {
         writeln!(out, "not read       {problem}")?;
     }
-    status
-        .signals
-        .iter()
-        .try_for_each(|(signal, status)| write_signal(out, *signal, status))
+    for (destination, signal, status) in status.queues() {
+        write_queue(out, &queue_name(destination, signal), status)?;
+    }
+    Ok(())
 }
 
-fn write_signal(out: &mut impl Write, signal: Signal, status: &SignalStatus) -> io::Result<()> {
+fn write_queue(out: &mut impl Write, name: &str, status: &SignalStatus) -> io::Result<()> {
     let zone = TimeZone::system();
     let when = |time: Option<Millis>| {
         time.map_or("-".to_owned(), |time| {
@@ -125,8 +140,7 @@ fn write_signal(out: &mut impl Write, signal: Signal, status: &SignalStatus) -> 
         [status.held, status.queued, status.refused, status.rejected].map(grouped);
     writeln!(
         out,
-        "\n{:<15}{}",
-        signal.to_string(),
+        "\n{name:<14} {}",
         status.endpoint.as_deref().unwrap_or("-")
     )?;
     writeln!(

@@ -1,16 +1,15 @@
 //! The settings of one source, not yet parsed.
 
 use std::collections::BTreeMap;
-use std::io::ErrorKind;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use strum::IntoEnumIterator;
 use toml::Value;
 
+use super::Environment;
 use super::keys::{KEYS, Variable};
-use super::{ConfigError, Environment};
-use crate::signal::{Selection, Signal};
-use crate::text;
+use crate::export::Destination;
+use crate::model::Signal;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) enum Source {
@@ -19,6 +18,19 @@ pub(super) enum Source {
     KimiVariables,
     File(PathBuf),
     OtelVariables,
+}
+
+impl Source {
+    pub fn is_file(&self) -> bool {
+        matches!(self, Self::File(_))
+    }
+
+    pub fn path(&self) -> Option<PathBuf> {
+        match self {
+            Self::File(path) => Some(path.clone()),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -35,9 +47,18 @@ pub struct Layer {
     pub(super) source: Source,
     /// A signal's own setting is under a key such as `logs.endpoint`.
     entries: BTreeMap<String, Entry>,
+    /// A file's `[destinations.NAME]`.
+    pub(super) destinations: BTreeMap<String, Layer>,
 }
 
 impl Layer {
+    pub(super) fn new(source: Source) -> Self {
+        Self {
+            source,
+            ..Self::default()
+        }
+    }
+
     /// Sets `key` from `flag`, if that was given.
     pub fn flag(&mut self, key: &str, flag: &str, value: Option<impl Into<Value>>) {
         if let Some(value) = value {
@@ -53,12 +74,9 @@ impl Layer {
     }
 
     pub fn kimi(environment: &Environment) -> Self {
-        let mut layer = Self {
-            source: Source::KimiVariables,
-            ..Self::default()
-        };
+        let mut layer = Self::new(Source::KimiVariables);
         for key in KEYS {
-            if let Variable::Kimi(name) = key.variable {
+            if let Some(Variable::Kimi(name)) = key.variable {
                 layer.variable(key.name.to_owned(), name.to_owned(), environment);
             }
         }
@@ -66,27 +84,21 @@ impl Layer {
     }
 
     pub fn otel(environment: &Environment) -> Self {
-        let mut layer = Self {
-            source: Source::OtelVariables,
-            ..Self::default()
-        };
+        let mut layer = Self::new(Source::OtelVariables);
         for key in KEYS {
             match key.variable {
-                Variable::Otel(name) => {
+                Some(Variable::Otel(name)) => {
                     layer.variable(key.name.to_owned(), name.to_owned(), environment)
                 }
-                Variable::Exporter(end) => {
-                    layer.variable(
-                        key.name.to_owned(),
-                        format!("OTEL_EXPORTER_OTLP_{end}"),
-                        environment,
-                    );
+                Some(Variable::Exporter(name)) => {
+                    layer.variable(key.name.to_owned(), name.to_owned(), environment);
                     for signal in Signal::iter() {
-                        let name = format!("OTEL_EXPORTER_OTLP_{signal}_{end}").to_uppercase();
-                        layer.variable(format!("{signal}.{}", key.name), name, environment);
+                        let own = name.replace("_OTLP_", &format!("_OTLP_{signal}_"));
+                        let key = format!("{signal}.{}", key.name);
+                        layer.variable(key, own.to_uppercase(), environment);
                     }
                 }
-                Variable::Kimi(_) | Variable::None => {}
+                Some(Variable::Kimi(_)) | None => {}
             }
         }
         let exporters =
@@ -96,7 +108,7 @@ impl Layer {
                 Some(list) => list
                     .split(',')
                     .any(|exporter| exporter.trim().eq_ignore_ascii_case("otlp")),
-                None => Selection::default().signals.contains(signal),
+                None => Destination::default().signals.contains(signal),
             };
             let signals: Vec<&str> = Signal::iter().filter(is_on).map(Into::into).collect();
             layer.set(
@@ -108,85 +120,13 @@ impl Layer {
         layer
     }
 
-    pub(super) fn read(path: &Path) -> Result<Self, ConfigError> {
-        Self::parse(
-            path,
-            &text::read(path).map_err(|error| ConfigError::Unreadable(path.to_owned(), error))?,
-        )
-    }
-
-    pub(super) fn read_if_present(path: &Path) -> Result<Option<Self>, ConfigError> {
-        match Self::read(path) {
-            Err(ConfigError::Unreadable(_, error)) if error.kind() == ErrorKind::NotFound => {
-                Ok(None)
-            }
-            layer => layer.map(Some),
-        }
-    }
-
-    pub fn parse(path: &Path, text: &str) -> Result<Self, ConfigError> {
-        // The error's own display would quote the line, which may hold a secret.
-        let table: toml::Table = text.parse().map_err(|error: toml::de::Error| {
-            let line = 1 + text
-                .bytes()
-                .take(error.span().map_or(0, |span| span.start))
-                .filter(|&byte| byte == b'\n')
-                .count();
-            ConfigError::Syntax {
-                path: path.to_owned(),
-                line,
-                problem: error.message().to_owned(),
-            }
-        })?;
-        let mut layer = Self {
-            source: Source::File(path.to_owned()),
-            ..Self::default()
-        };
-        for (name, value) in table {
-            match (name.parse::<Signal>(), value) {
-                (Ok(signal), Value::Table(own)) => {
-                    own.into_iter().try_for_each(|(name, value)| {
-                        layer.file_key(path, Some(signal), &name, value)
-                    })?;
-                }
-                (_, value) => layer.file_key(path, None, &name, value)?,
-            }
-        }
-        Ok(layer)
-    }
-
-    fn file_key(
-        &mut self,
-        path: &Path,
-        signal: Option<Signal>,
-        name: &str,
-        value: Value,
-    ) -> Result<(), ConfigError> {
-        let allowed = KEYS.iter().filter(|key| {
-            key.is_for_files()
-                && (signal.is_none() || matches!(key.variable, Variable::Exporter(_)))
-        });
-        let allowed: Vec<_> = allowed.map(|key| key.name).collect();
-        let key = signal.map_or_else(|| name.to_owned(), |signal| format!("{signal}.{name}"));
-        if !allowed.contains(&name) {
-            let key = crate::name::printable(&key).collect();
-            return Err(ConfigError::UnknownKey {
-                path: path.to_owned(),
-                key,
-                known: allowed.join(", "),
-            });
-        }
-        self.set(key.clone(), format!("`{key}` in {}", path.display()), value);
-        Ok(())
-    }
-
     fn variable(&mut self, key: String, name: String, environment: &Environment) {
         if let Some(value) = environment.get(&name) {
             self.set(key, name, value.trim().into());
         }
     }
 
-    fn set(&mut self, key: String, label: String, value: Value) {
+    pub(super) fn set(&mut self, key: String, label: String, value: Value) {
         self.entries.insert(
             key,
             Entry {
@@ -195,6 +135,15 @@ impl Layer {
                 label,
             },
         );
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.entries.is_empty() && self.destinations.is_empty()
+    }
+
+    /// For any signal.
+    pub(super) fn has_endpoint(&self) -> bool {
+        Signal::iter().any(|signal| self.get_for(signal, "endpoint").is_some())
     }
 
     pub(super) fn get(&self, key: &str) -> Option<&Entry> {

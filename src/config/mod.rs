@@ -3,22 +3,29 @@
 //! A value is parsed only when a command needs it, so a variable that is meant for another program
 //! cannot stop a command that ignores it.
 
-mod destination;
+mod destinations;
+mod endpoint;
+mod explain;
+mod file;
 mod keys;
 mod layer;
 mod settings;
+#[cfg(test)]
+mod tests;
 mod value;
 
 use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
-pub use self::destination::parse_endpoint;
+pub use self::endpoint::parse_endpoint;
+pub use self::file::{DESTINATIONS, check_name};
+pub use self::keys::{Key, Kind};
 pub use self::layer::Layer;
 use self::layer::{Entry, Source};
 pub use self::value::{parse_moment, parse_pairs};
+use crate::model::Name;
 use crate::platform::{self, APP, UserDirs};
-use crate::signal::Signal;
 
 /// The process's variables, without those that are empty.
 pub type Environment = BTreeMap<String, String>;
@@ -48,19 +55,23 @@ pub enum ConfigError {
         key: String,
         known: String,
     },
+    #[error("{} has lost all its settings, and may be half-written; if that is meant, restart kimi-otel", .0.display())]
+    Emptied(PathBuf),
+    #[error("there is no destination `{name}`; the configuration has {known}")]
+    NoDestination { name: Name, known: String },
     #[error("{setting}: {problem}")]
     Invalid { setting: String, problem: String },
     #[error(
-        "{0} is plain HTTP to another machine, so credentials are not sent to it; use https://, or --insecure"
+        "{0} is plain HTTP to another machine, so credentials are not sent to it; use https://, or --insecure (`insecure = true` in a named destination)"
     )]
     Insecure(String),
     #[error("there is no home directory; give {0}")]
     NoHome(&'static str),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Config {
-    /// Strongest first.
+    /// Strongest first. A file that does not exist has an empty one.
     layers: Vec<Layer>,
     pub dirs: Option<UserDirs>,
     /// Where the user's file is, or would be.
@@ -74,19 +85,13 @@ impl Config {
         path: Option<&Path>,
         environment: &Environment,
     ) -> Result<Self, ConfigError> {
-        let dirs = UserDirs::find();
-        let named = Self::named_path(path, environment);
-        let user = match &named {
-            Some(path) => Some(Layer::read(path)?),
-            None => Self::default_path(dirs.as_ref())
+        let user = match Self::named_path(path, environment) {
+            Some(path) => Some(Layer::read(&path)?),
+            None => Self::user_path(None, environment)
                 .map(|path| Layer::read_if_present(&path))
-                .transpose()?
-                .flatten(),
+                .transpose()?,
         };
-        Ok(Self {
-            path: named.or(Self::default_path(dirs.as_ref())),
-            ..Self::with_user_layer(flags, user, environment)?
-        })
+        Self::with_user_layer(flags, user, environment)
     }
 
     pub fn with_user_layer(
@@ -95,6 +100,33 @@ impl Config {
         environment: &Environment,
     ) -> Result<Self, ConfigError> {
         let machine = Layer::read_if_present(&platform::machine_config())?;
+        Ok(Self::new(flags, user, Some(machine), environment))
+    }
+
+    /// Where the state is, as far as that can be known from files that may not load.
+    pub fn find_state_dir(
+        flags: Layer,
+        path: Option<&Path>,
+        environment: &Environment,
+    ) -> Result<PathBuf, ConfigError> {
+        let salvage = |path: PathBuf| Layer::salvage(&path, "state_dir");
+        let user = Self::user_path(path, environment).and_then(salvage);
+        Self::new(
+            flags,
+            user,
+            salvage(platform::machine_config()),
+            environment,
+        )
+        .state_dir()
+    }
+
+    fn new(
+        flags: Layer,
+        user: Option<Layer>,
+        machine: Option<Layer>,
+        environment: &Environment,
+    ) -> Self {
+        let path = user.as_ref().and_then(|layer| layer.source.path());
         let layers = [
             Some(flags),
             Some(Layer::kimi(environment)),
@@ -102,63 +134,42 @@ impl Config {
             machine,
             Some(Layer::otel(environment)),
         ];
-        Ok(Self {
+        Self {
             layers: layers.into_iter().flatten().collect(),
             dirs: UserDirs::find(),
-            path: None,
+            path,
+        }
+    }
+
+    /// The user's file and the machine's, whether they exist or not.
+    pub fn files(&self) -> Vec<PathBuf> {
+        let sources = self.layers.iter().map(|layer| &layer.source);
+        sources.filter_map(Source::path).collect()
+    }
+
+    /// With the same flags and variables, and the files as they are now. One that has lost all its
+    /// settings is an error, because an editor may be about to write it.
+    pub fn reload(&self) -> Result<Self, ConfigError> {
+        let layers = self.layers.iter().map(Layer::read_again);
+        Ok(Self {
+            layers: layers.collect::<Result<_, _>>()?,
+            dirs: self.dirs.clone(),
+            path: self.path.clone(),
         })
     }
 
-    pub fn named_path(flag: Option<&Path>, environment: &Environment) -> Option<PathBuf> {
+    /// Where the user's file is, or would be.
+    pub fn user_path(flag: Option<&Path>, environment: &Environment) -> Option<PathBuf> {
+        Self::named_path(flag, environment)
+            .or_else(|| Some(UserDirs::find()?.config.join(APP).join("config.toml")))
+    }
+
+    fn named_path(flag: Option<&Path>, environment: &Environment) -> Option<PathBuf> {
         flag.map(Path::to_owned)
             .or_else(|| environment.get("KIMI_OTEL_CONFIG").map(PathBuf::from))
     }
 
-    pub fn default_path(dirs: Option<&UserDirs>) -> Option<PathBuf> {
-        dirs.map(|dirs| dirs.config.join(APP).join("config.toml"))
-    }
-
-    pub fn is_set(&self, key: &str) -> bool {
-        self.get(key).is_some()
-    }
-
     fn get(&self, key: &str) -> Option<&Entry> {
         self.layers.iter().find_map(|layer| layer.get(key))
-    }
-
-    fn get_for(&self, signal: Signal, key: &str) -> Option<&Entry> {
-        self.layers
-            .iter()
-            .find_map(|layer| layer.get_for(signal, key))
-    }
-
-    /// Each setting with its value and source. Secrets are hidden.
-    pub fn explain(&self) -> Vec<[String; 3]> {
-        let mut rows = Vec::new();
-        for key in keys::KEYS {
-            let own = <Signal as strum::IntoEnumIterator>::iter()
-                .map(|signal| format!("{signal}.{}", key.name));
-            for name in std::iter::once(key.name.to_owned()).chain(own) {
-                match self.get(&name) {
-                    Some(entry) => {
-                        rows.push([name, entry.shown(key), entry.source.describe(&entry.label)])
-                    }
-                    None if name == key.name && !key.default.is_empty() => {
-                        rows.push([name, key.default.into(), "default".into()])
-                    }
-                    None => {}
-                }
-            }
-        }
-        rows
-    }
-}
-
-impl Source {
-    fn describe(&self, label: &str) -> String {
-        match self {
-            Self::File(path) => path.display().to_string(),
-            _ => label.to_owned(),
-        }
     }
 }

@@ -1,74 +1,73 @@
 //! What to read, select and label, resolved from the layers.
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{self, Path, PathBuf};
 
 use jiff::tz::TimeZone;
 use strum::IntoEnumIterator;
 
+use super::destinations::Stack;
 use super::layer::{Entry, Source};
 use super::{Config, ConfigError};
-use crate::bridge::Settings;
-use crate::event::EventName;
-use crate::otlp::{Labels, Naming};
-use crate::platform::APP;
-use crate::price::{Prices, Rates};
-use crate::read::{Exclusions, Reading};
-use crate::signal::Selection;
+use crate::export::{Destination, Settings};
+use crate::ingest::Reading;
+use crate::kimi::homes;
+use crate::model::{EventName, Naming, Selection, Signal};
+use crate::platform::{APP, is_windows_path};
+use crate::policy::{Labels, Prices, Rates};
 
 impl Config {
-    /// The strongest layer's value for `key`, if any has one.
-    fn parse<T>(
-        &self,
-        key: &str,
-        parse: impl FnOnce(&Entry) -> Result<T, ConfigError>,
-    ) -> Result<Option<T>, ConfigError> {
-        self.get(key).map(parse).transpose()
+    pub fn settings(&self) -> Result<Settings, ConfigError> {
+        let stacks = self.in_use()?;
+        self.check_destinations(&stacks)?;
+        let destinations = stacks.iter().map(Stack::destination);
+        Ok(Settings {
+            reading: self.reading()?,
+            destinations: destinations.collect::<Result<_, _>>()?,
+        })
     }
 
-    pub(super) fn is_on(&self, key: &str) -> Result<bool, ConfigError> {
-        Ok(self.parse(key, Entry::switch)?.unwrap_or(false))
+    /// What one destination gets, whatever the others say.
+    pub fn destination(&self, name: &str) -> Result<Destination, ConfigError> {
+        self.stack(name)?.destination()
     }
 
     pub fn state_dir(&self) -> Result<PathBuf, ConfigError> {
-        let default = || self.dirs.as_ref().map(|dirs| dirs.state.join(APP));
-        self.parse("state_dir", Entry::path)?
-            .or_else(default)
+        let named = self.get("state_dir").map(Entry::path).transpose()?;
+        named
+            .or_else(|| Some(self.dirs.as_ref()?.state.join(APP)))
             .ok_or(ConfigError::NoHome("--state-dir"))
     }
 
     pub fn reading(&self) -> Result<Reading, ConfigError> {
-        let default = || self.dirs.as_ref().map(|dirs| dirs.kimi_homes());
-        // Exclusions add up, so that a user's list does not undo the machine's.
-        let mut excluded = Vec::new();
-        for entry in self.layers.iter().filter_map(|layer| layer.get("exclude")) {
-            for path in entry.paths()? {
-                if path.to_string_lossy().contains(['*', '$']) {
-                    return Err(entry.invalid(
-                        "patterns and variables are not supported; a directory covers all that is under it",
-                    ));
-                }
-                if !path.exists() {
-                    tracing::warn!(
-                        "{}: one of the directories does not exist here; check its spelling",
-                        entry.label
-                    );
-                }
-                excluded.push(path);
-            }
+        let named = self.get("homes").map(Entry::paths).transpose()?;
+        // A destination that `--endpoint` leaves out must not lose its labels meanwhile.
+        let mut project_labels = false;
+        for stack in self.configured()?.iter().chain(&self.in_use()?) {
+            project_labels |= stack.is_on("project_labels")?;
         }
         Ok(Reading {
-            homes: self
-                .parse("homes", Entry::paths)?
-                .or_else(default)
+            homes: named
+                .or_else(|| self.dirs.as_ref().map(homes::defaults))
                 .ok_or(ConfigError::NoHome("--home"))?,
-            exclusions: Exclusions::new(&excluded),
-            project_labels: self.is_on("project_labels")?,
+            exclude: self.exclude()?,
+            project_labels,
             prices: self.prices()?,
         })
     }
 
-    fn prices(&self) -> Result<Prices, ConfigError> {
+    /// Exclusions add up, so that a user's list does not undo the machine's.
+    fn exclude(&self) -> Result<Vec<String>, ConfigError> {
+        let mut excluded = Vec::new();
+        for entry in self.layers.iter().filter_map(|layer| layer.get("exclude")) {
+            for written in entry.list()? {
+                excluded.push(excluded_directory(entry, written)?);
+            }
+        }
+        Ok(excluded)
+    }
+
+    pub fn prices(&self) -> Result<Prices, ConfigError> {
         let mut overrides = BTreeMap::new();
         for entry in self
             .layers
@@ -98,66 +97,36 @@ impl Config {
         }
         Ok(Prices::new(overrides))
     }
+}
 
-    pub fn selection(&self) -> Result<Selection, ConfigError> {
-        let default = Selection::default();
-        let events = EventName::iter()
-            .map(<&str>::from)
-            .collect::<Vec<_>>()
-            .join(", ");
-        let signals = |entry: &Entry| {
-            let signals: std::collections::BTreeSet<_> = entry.choices("logs, metrics, traces")?;
-            if signals.is_empty() {
-                Err(entry.invalid("no signal is left to send; give --signals"))
-            } else {
-                Ok(signals)
-            }
-        };
-        Ok(Selection {
-            signals: self.parse("signals", signals)?.unwrap_or(default.signals),
-            events: self
-                .parse("events", |entry| entry.choices(&events))?
-                .unwrap_or(default.events),
-            since: self
-                .parse("since", |entry| entry.moment(&TimeZone::system()))?
-                .unwrap_or(default.since),
-        })
+fn excluded_directory(entry: &Entry, written: &str) -> Result<String, ConfigError> {
+    let is_windows = is_windows_path(written);
+    // A share's name can end in `$`, as `\\wsl$` does.
+    if written.contains('*') || written.contains('$') && !is_windows {
+        return Err(entry.invalid(
+            "patterns and variables are not supported; a directory covers all that is under it",
+        ));
     }
-
-    fn labels(&self) -> Result<Labels, ConfigError> {
-        let naming: Naming = self
-            .parse("naming", |entry| entry.choice("kimi-code, claude-code"))?
-            .unwrap_or_default();
-        let mut resource_attributes = BTreeMap::new();
-        for entry in self
-            .layers
-            .iter()
-            .rev()
-            .filter_map(|layer| layer.get("resource_attributes"))
-        {
-            resource_attributes.extend(entry.pairs()?);
-        }
-        // Asking for Claude Code's names is stronger than any `OTEL_*` variable.
-        let named = self
-            .get("service_name")
-            .filter(|entry| naming == Naming::KimiCode || entry.source != Source::OtelVariables);
-        let service_name = named
-            .map(Entry::text)
-            .transpose()?
-            .or((naming == Naming::ClaudeCode).then(|| naming.to_string()));
-        Ok(Labels {
-            naming,
-            service_name,
-            user_email: self.parse("user_email", Entry::text)?,
-            organization_id: self.parse("organization_id", Entry::text)?,
-            resource_attributes,
-        })
+    if is_windows {
+        return Ok(written.to_owned());
     }
+    let path = entry.resolve(Path::new(written));
+    if !path.exists() {
+        tracing::warn!(
+            "{}: one of the directories does not exist here; check its spelling",
+            entry.label
+        );
+    }
+    let path = path::absolute(&path).unwrap_or(path);
+    Ok(path.to_string_lossy().into_owned())
+}
 
-    pub fn settings(&self) -> Result<Settings, ConfigError> {
-        let default = Settings::default();
-        Ok(Settings {
-            reading: self.reading()?,
+impl Stack<'_> {
+    fn destination(&self) -> Result<Destination, ConfigError> {
+        let default = Destination::default();
+        Ok(Destination {
+            name: self.name.to_owned(),
+            signals: self.signals()?,
             selection: self.selection()?,
             labels: self.labels()?,
             metric_interval: self
@@ -171,4 +140,59 @@ impl Config {
                 .unwrap_or(default.session_ids_in_metrics),
         })
     }
+
+    pub fn signals(&self) -> Result<BTreeSet<Signal>, ConfigError> {
+        let chosen = self.parse("signals", |entry| {
+            let signals: BTreeSet<_> = entry.choices("logs, metrics, traces")?;
+            if signals.is_empty() {
+                return Err(entry.invalid("no signal is left to send; give --signals"));
+            }
+            Ok(signals)
+        })?;
+        Ok(&chosen.unwrap_or_else(|| Destination::default().signals) - &self.left_out)
+    }
+
+    fn selection(&self) -> Result<Selection, ConfigError> {
+        let default = Selection::default();
+        let events: Vec<&str> = EventName::iter().map(Into::into).collect();
+        Ok(Selection {
+            events: self
+                .parse("events", |entry| entry.choices(&events.join(", ")))?
+                .unwrap_or(default.events),
+            since: self
+                .parse("since", |entry| entry.moment(&TimeZone::system()))?
+                .unwrap_or(default.since),
+        })
+    }
+
+    fn labels(&self) -> Result<Labels, ConfigError> {
+        let naming: Naming = self
+            .parse("naming", |entry| entry.choice("kimi-code, claude-code"))?
+            .unwrap_or_default();
+        let mut resource_attributes = BTreeMap::new();
+        for layer in self.content.iter().rev() {
+            if let Some(entry) = layer.get("resource_attributes") {
+                resource_attributes.extend(entry.pairs()?);
+            }
+        }
+        // Asking for Claude Code's names is stronger than any `OTEL_*` variable.
+        let service_name = self
+            .get("service_name")
+            .filter(|entry| naming == Naming::KimiCode || entry.source != Source::OtelVariables);
+        Ok(Labels {
+            naming,
+            service_name: label(service_name)?
+                .or((naming == Naming::ClaudeCode).then(|| naming.to_string())),
+            user_email: label(self.get("user_email"))?,
+            organization_id: label(self.get("organization_id"))?,
+            resource_attributes,
+            projects: self.is_on("project_labels")?,
+        })
+    }
+}
+
+/// An empty one is none, which is how a destination declines what it would inherit.
+fn label(entry: Option<&Entry>) -> Result<Option<String>, ConfigError> {
+    let text = entry.map(Entry::text).transpose()?;
+    Ok(text.filter(|text| !text.is_empty()))
 }

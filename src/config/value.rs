@@ -12,11 +12,9 @@ use percent_encoding::percent_decode_str;
 use toml::Value;
 
 use super::ConfigError;
-use super::keys::Key;
 use super::layer::{Entry, Source};
-use crate::name::Name;
+use crate::model::{Millis, Name};
 use crate::platform::UserDirs;
-use crate::time::Millis;
 
 impl Entry {
     pub fn invalid(&self, problem: impl Into<String>) -> ConfigError {
@@ -64,7 +62,7 @@ impl Entry {
             .map_err(|_| self.invalid(format!("`{}` is not one of {among}", Name::new(name))))
     }
 
-    fn list(&self) -> Result<Vec<&str>, ConfigError> {
+    pub fn list(&self) -> Result<Vec<&str>, ConfigError> {
         let items = self
             .value
             .as_array()
@@ -91,7 +89,7 @@ impl Entry {
     }
 
     /// `~` is the home directory, and a path in a file is relative to that file.
-    fn resolve(&self, path: &Path) -> PathBuf {
+    pub fn resolve(&self, path: &Path) -> PathBuf {
         match (
             path.strip_prefix("~").ok().zip(UserDirs::find()),
             &self.source,
@@ -165,23 +163,6 @@ impl Entry {
         flatten("", table, &mut pairs);
         Ok(pairs)
     }
-
-    pub fn shown(&self, key: &Key) -> String {
-        let text = match &self.value {
-            _ if key.is_secret() => "(hidden)".to_owned(),
-            Value::String(url) if key.name == "endpoint" => super::parse_endpoint(url)
-                .map_or("(not valid)".to_owned(), |url| {
-                    url[..url::Position::AfterPath].to_owned()
-                }),
-            Value::Table(table) if key.name == "prices" => {
-                table.keys().cloned().collect::<Vec<_>>().join(", ")
-            }
-            other => self
-                .list()
-                .map_or_else(|_| other.to_string(), |items| items.join(", ")),
-        };
-        crate::name::printable(&text).collect()
-    }
 }
 
 /// `k=v,k2=v2`, as OpenTelemetry's variables write headers and attributes.
@@ -200,8 +181,11 @@ pub fn parse_pairs(text: &str) -> Option<BTreeMap<String, String>> {
         .collect()
 }
 
-/// A date or time, in `zone` unless it has an offset, or a duration before now.
+/// A date or time, in `zone` unless it has an offset, a duration before now, or `all`.
 pub fn parse_moment(text: &str, zone: &TimeZone) -> Result<Millis, String> {
+    if text.eq_ignore_ascii_case("all") {
+        return Ok(Millis::EPOCH);
+    }
     let local = || {
         text.parse::<DateTime>()
             .ok()?

@@ -5,23 +5,13 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-use strum::{Display, EnumString};
-
-use super::sums::raise;
-use super::{Amounts, SeriesKey};
-use crate::time::Millis;
+use super::sums::{difference, raise};
+use super::{Amounts, SeriesKey, Sum, Temporality};
+use crate::model::{EnvelopeId, Millis};
 
 const REPEAT_FOR: Duration = Duration::from_hours(1);
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display, EnumString)]
-#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
-pub enum Temporality {
-    #[default]
-    Cumulative,
-    #[strum(to_string = "delta", serialize = "lowmemory")]
-    Delta,
-}
+/// A repeat that is refused this often is taken for one that the endpoint has already.
+const MOST_REFUSALS: u64 = 10;
 
 /// A round goes over the series twice, so that an opening is acknowledged before its value leaves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,7 +22,6 @@ pub enum Sweep {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Round {
-    pub temporality: Temporality,
     /// Names an unbroken run of rounds. After a restart or a gap, every series opens again.
     pub streak: u64,
     /// How long after its opening a series shows its value. Zero at an exit.
@@ -48,83 +37,92 @@ pub struct Point {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Activity {
-    Silent = 0,
-    Repeating = 1,
-    Owing = 2,
+    Silent,
+    Repeating,
+    Owing,
+    /// It owes something that must not leave now.
+    Withheld,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-enum Phase {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Phase {
     Silent,
     /// It has something to send, and no opening has been acknowledged.
     Woken,
-    Open {
-        streak: u64,
-        since: Millis,
-    },
-    /// A delta that may have arrived. It is repeated unchanged until it is acknowledged.
-    Offered {
-        until: Millis,
-    },
+    /// In this streak, since this time.
+    Open((u64, Millis)),
+    /// A delta up to this time may have arrived. It is repeated unchanged until it is acknowledged.
+    Offered(Millis),
 }
 
 /// `acknowledged <= shown <= total`, in each amount.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Series {
     pub key: SeriesKey,
-    total: Amounts,
+    pub total: Amounts,
     /// The highest value that may have arrived.
-    shown: Amounts,
-    acknowledged: Amounts,
+    pub shown: Amounts,
+    pub acknowledged: Amounts,
     /// For deltas, the end of the last one.
-    start: Millis,
-    changed: Millis,
-    was_sent: bool,
-    phase: Phase,
+    pub start: Millis,
+    pub changed: Millis,
+    pub phase: Phase,
+    pub was_sent: bool,
+    /// What its last point was sent with.
+    pub envelope: Option<EnvelopeId>,
+    pub is_withheld: bool,
+    pub refusals: u64,
 }
 
 impl Series {
     pub fn new(key: SeriesKey, start: Millis) -> Self {
-        let (total, shown, acknowledged) = Default::default();
         Self {
             key,
-            total,
-            shown,
-            acknowledged,
+            total: Amounts::new(),
+            shown: Amounts::new(),
+            acknowledged: Amounts::new(),
             start,
             changed: Millis::EPOCH,
-            was_sent: false,
             phase: Phase::Woken,
+            was_sent: false,
+            envelope: None,
+            is_withheld: false,
+            refusals: 0,
         }
     }
 
-    pub(super) fn add(&mut self, amounts: &[u64], now: Millis) {
-        raise(&mut self.total, amounts);
-        self.shown.resize(amounts.len(), 0);
-        self.acknowledged.resize(amounts.len(), 0);
-        self.changed = now;
+    /// History goes into the opening value, where it draws no spike. Once a point has been sent
+    /// there is no such place: then it is dropped, and this returns false.
+    pub fn add(&mut self, sum: &Sum, now: Millis) -> bool {
+        let has_history = !sum.history.is_empty();
+        if has_history && !self.was_sent {
+            for values in [&mut self.total, &mut self.shown, &mut self.acknowledged] {
+                raise(values, &sum.history);
+            }
+            self.wake();
+        }
+        if !sum.recent.is_empty() {
+            raise(&mut self.total, &sum.recent);
+            self.shown.resize(sum.recent.len(), 0);
+            self.acknowledged.resize(sum.recent.len(), 0);
+            self.changed = now;
+            self.wake();
+        }
+        !(has_history && self.was_sent)
+    }
+
+    fn wake(&mut self) {
+        self.is_withheld = false;
         if self.phase == Phase::Silent {
             self.phase = Phase::Woken;
         }
     }
 
-    /// History goes into the opening value, where it draws no spike. Later there is no such place.
-    pub(super) fn add_history(&mut self, amounts: &[u64]) {
-        if !self.was_sent {
-            for values in [&mut self.total, &mut self.shown, &mut self.acknowledged] {
-                raise(values, amounts);
-            }
-        }
-    }
-
-    pub fn was_sent(&self) -> bool {
-        self.was_sent
-    }
-
     pub fn activity(&self) -> Activity {
         match self.phase {
             Phase::Silent => Activity::Silent,
-            Phase::Open { .. } if self.acknowledged == self.total => Activity::Repeating,
+            Phase::Open(_) if self.acknowledged == self.total => Activity::Repeating,
+            _ if self.is_withheld => Activity::Withheld,
             _ => Activity::Owing,
         }
     }
@@ -136,10 +134,42 @@ impl Series {
         }
     }
 
+    pub fn withhold(&mut self) {
+        self.stop_repeating();
+        self.is_withheld = self.phase != Phase::Silent;
+    }
+
+    /// Another series takes its place, and gets what this one has not shown. With `may_finish`, a
+    /// point that is not yet acknowledged is still repeated; without, it counts as arrived.
+    pub fn retire(&mut self, may_finish: bool) -> Sum {
+        let some = |amounts: Amounts| {
+            if amounts.iter().any(|amount| *amount > 0) {
+                amounts
+            } else {
+                Amounts::new()
+            }
+        };
+        let mut rest = Sum {
+            earliest: self.start,
+            history: Amounts::new(),
+            recent: some(difference(&self.total, &self.shown)),
+        };
+        if !self.was_sent {
+            rest.history = some(self.shown.clone());
+            self.shown.fill(0);
+        }
+        self.total.clone_from(&self.shown);
+        if !may_finish || !self.was_sent || self.acknowledged == self.shown {
+            self.acknowledged.clone_from(&self.shown);
+            self.phase = Phase::Silent;
+        }
+        rest
+    }
+
     /// The point to send now, if any. The series must be stored before the point leaves.
     pub fn offer(&mut self, round: Round, sweep: Sweep, now: Millis) -> Option<Point> {
         self.expire(now);
-        let point = match round.temporality {
+        let point = match self.key.temporality {
             Temporality::Cumulative => self.offer_total(round, sweep, now),
             Temporality::Delta => self.offer_delta(sweep, now),
         }?;
@@ -150,7 +180,7 @@ impl Series {
     fn offer_total(&mut self, round: Round, sweep: Sweep, now: Millis) -> Option<Point> {
         match (self.phase, sweep) {
             (Phase::Silent, _) => return None,
-            (Phase::Open { streak, since }, _) if streak == round.streak => {
+            (Phase::Open((streak, since)), _) if streak == round.streak => {
                 if sweep == Sweep::Openings || distance(now, since) < round.opening_lasts {
                     return None;
                 }
@@ -168,7 +198,8 @@ impl Series {
 
     fn offer_delta(&mut self, sweep: Sweep, now: Millis) -> Option<Point> {
         let until = match (self.phase, sweep) {
-            (Phase::Offered { until }, _) => until,
+            (Phase::Offered(_), Sweep::Values) if self.key.repeat_of.is_some() => return None,
+            (Phase::Offered(until), _) => until,
             (_, Sweep::Openings) => return None,
             _ if self.total == self.acknowledged => {
                 self.phase = Phase::Silent;
@@ -176,17 +207,12 @@ impl Series {
             }
             _ => {
                 self.shown.clone_from(&self.total);
-                self.phase = Phase::Offered { until: now };
+                self.phase = Phase::Offered(now);
                 now
             }
         };
-        let amounts = self
-            .shown
-            .iter()
-            .zip(&self.acknowledged)
-            .map(|(shown, before)| shown.saturating_sub(*before));
         Some(Point {
-            amounts: amounts.collect(),
+            amounts: difference(&self.shown, &self.acknowledged),
             start: self.start.min(until),
             time: until,
         })
@@ -195,31 +221,48 @@ impl Series {
     /// The point last offered has arrived.
     pub fn acknowledge(&mut self, round: Round, now: Millis) {
         self.acknowledged.clone_from(&self.shown);
-        match (round.temporality, self.phase) {
-            (Temporality::Delta, Phase::Offered { until }) => {
-                self.start = until;
-                self.phase = if self.acknowledged == self.total {
-                    Phase::Silent
-                } else {
-                    Phase::Woken
-                };
-            }
-            (_, Phase::Open { streak, .. }) if streak == round.streak => {}
-            _ => {
-                self.phase = Phase::Open {
-                    streak: round.streak,
-                    since: now,
-                }
-            }
+        match (self.key.temporality, self.phase) {
+            (Temporality::Delta, Phase::Offered(until)) => self.end_delta(until),
+            (_, Phase::Open((streak, _))) if streak == round.streak => {}
+            _ => self.phase = Phase::Open((round.streak, now)),
         }
         self.expire(now);
     }
 
-    /// The point last offered was refused. Its amounts are still owed, under a fresh time.
-    pub fn withdraw(&mut self) {
-        if matches!(self.phase, Phase::Offered { .. }) {
-            self.phase = Phase::Woken;
+    /// The point that was offered in the state `before` was refused.
+    ///
+    /// A new delta goes into the next one. A repeated one may have arrived the first time, so it
+    /// must never be sent as another: it goes on as the series that this returns.
+    pub fn refuse(&mut self, before: &Self) -> Option<Self> {
+        let (Temporality::Delta, Phase::Offered(until)) = (self.key.temporality, self.phase) else {
+            return None;
+        };
+        if before.phase != self.phase {
+            self.clone_from(before);
+            return None;
         }
+        if self.key.repeat_of.is_some() {
+            self.refusals += 1;
+            if self.refusals >= MOST_REFUSALS {
+                self.phase = Phase::Silent;
+            }
+            return None;
+        }
+        let mut repeat = self.clone();
+        repeat.key.repeat_of = Some(until);
+        repeat.total.clone_from(&self.shown);
+        self.acknowledged.clone_from(&self.shown);
+        self.end_delta(until);
+        Some(repeat)
+    }
+
+    fn end_delta(&mut self, until: Millis) {
+        self.start = until;
+        self.phase = if self.acknowledged == self.total {
+            Phase::Silent
+        } else {
+            Phase::Woken
+        };
     }
 
     fn expire(&mut self, now: Millis) {
@@ -242,7 +285,6 @@ mod tests {
     const CEILING: u64 = i64::MAX.cast_unsigned();
     const MINUTE: Duration = Duration::from_mins(1);
     const ROUND: Round = Round {
-        temporality: Temporality::Cumulative,
         streak: 1,
         opening_lasts: MINUTE,
     };
@@ -251,15 +293,30 @@ mod tests {
         Millis::new(1_800_000_000_000) + MINUTE * minute
     }
 
-    fn series() -> Series {
-        Series::new(
-            SeriesKey {
-                measure: Measure::Commits,
-                session: None,
-                project: None,
-            },
-            at(0),
-        )
+    fn series(temporality: Temporality) -> Series {
+        let key = SeriesKey {
+            measure: Measure::Commits,
+            session: None,
+            project: None,
+            shared: Default::default(),
+            temporality,
+            repeat_of: None,
+        };
+        Series::new(key, at(0))
+    }
+
+    fn recent(amount: u64) -> Sum {
+        Sum {
+            recent: vec![amount],
+            ..Sum::default()
+        }
+    }
+
+    fn history(amount: u64) -> Sum {
+        Sum {
+            history: vec![amount],
+            ..Sum::default()
+        }
     }
 
     fn values(series: &mut Series, round: Round, minutes: std::ops::Range<u32>) -> Vec<u64> {
@@ -278,15 +335,15 @@ mod tests {
 
     #[test]
     fn a_series_opens_with_its_previous_value_and_repeats_for_an_hour() {
-        let mut series = series();
-        series.add(&[5], at(0));
+        let mut series = series(Temporality::Cumulative);
+        series.add(&recent(5), at(0));
         assert_eq!(
             values(&mut series, ROUND, 0..100),
             [&[0][..], &[5; 59]].concat()
         );
-        series.add(&[2], at(100));
+        series.add(&recent(2), at(100));
         assert_eq!(values(&mut series, ROUND, 100..103), [5, 7, 7]);
-        series.add(&[1], at(103));
+        series.add(&recent(1), at(103));
         assert_eq!(
             values(&mut series, Round { streak: 2, ..ROUND }, 103..105),
             [7, 8]
@@ -295,33 +352,42 @@ mod tests {
 
     #[test]
     fn history_is_sent_once_and_never_raises_a_sent_series() {
-        let mut series = series();
-        series.add_history(&[9]);
+        let mut series = series(Temporality::Cumulative);
+        assert!(series.add(&history(9), at(0)));
         assert_eq!(values(&mut series, ROUND, 0..5), [9]);
-        series.add_history(&[9]);
-        series.add(&[1], at(5));
+        assert!(!series.add(&history(9), at(5)));
+        series.add(&recent(1), at(5));
         assert_eq!(values(&mut series, ROUND, 5..7), [9, 10]);
     }
 
     #[test]
     fn an_unacknowledged_delta_is_repeated_unchanged_and_history_is_in_none() {
-        let round = Round {
-            temporality: Temporality::Delta,
-            ..ROUND
-        };
-        let mut series = series();
-        series.add_history(&[9]);
-        series.add(&[5], at(0));
-        let first = series.offer(round, Sweep::Values, at(1));
-        series.add(&[2], at(2));
-        assert_eq!(series.clone().offer(round, Sweep::Openings, at(3)), first);
-        assert_eq!(values(&mut series, round, 3..9), [5, 2]);
+        let mut series = series(Temporality::Delta);
+        series.add(&history(9), at(0));
+        series.add(&recent(5), at(0));
+        let first = series.offer(ROUND, Sweep::Values, at(1));
+        series.add(&recent(2), at(2));
+        assert_eq!(series.clone().offer(ROUND, Sweep::Openings, at(3)), first);
+        assert_eq!(values(&mut series, ROUND, 3..9), [5, 2]);
+    }
+
+    #[test]
+    fn a_refused_repeat_goes_on_unchanged_and_holds_up_nothing() {
+        let mut series = series(Temporality::Delta);
+        series.add(&recent(5), at(0));
+        let first = series.offer(ROUND, Sweep::Values, at(1));
+        series.add(&recent(2), at(2));
+        let mut repeat = series.refuse(&series.clone()).unwrap();
+        assert_eq!(values(&mut series, ROUND, 3..9), [2]);
+        assert_eq!(repeat.offer(ROUND, Sweep::Openings, at(9)), first);
     }
 
     #[test]
     fn totals_stop_at_the_largest_integer_that_otlp_has() {
-        let mut series = series();
-        (0..3).for_each(|_| series.add(&[CEILING], at(0)));
+        let mut series = series(Temporality::Cumulative);
+        for _ in 0..3 {
+            series.add(&recent(CEILING), at(0));
+        }
         assert_eq!(values(&mut series, ROUND, 0..2), [0, CEILING]);
     }
 }

@@ -1,74 +1,46 @@
 //! Many events' increments, added up before they meet the stored series.
 
-use std::sync::Once;
-use std::time::Duration;
-
 use foldhash::HashMap;
 
-use super::{Amounts, Labelling, Series, SeriesKey, increments};
-use crate::event::{Event, Origin};
-use crate::time::Millis;
-
-/// What happened this long before we began to count is history.
-const RECENT: Duration = Duration::from_hours(1);
+use super::{Amounts, Labelling, SeriesKey, increments};
+use crate::model::{Cost, Event, Millis, Origin};
 
 #[derive(Debug, Default)]
-pub struct Sums(HashMap<SeriesKey, Sum>);
+pub struct Sums(pub HashMap<SeriesKey, Sum>);
 
-#[derive(Debug)]
+/// Either part is empty if there is none of it.
+#[derive(Debug, Default)]
 pub struct Sum {
-    earliest: Millis,
-    history: Amounts,
-    recent: Amounts,
+    pub earliest: Millis,
+    /// From well before we began to count.
+    pub history: Amounts,
+    pub recent: Amounts,
 }
 
 impl Sums {
-    /// `counting_since` is when this event's home was first seen with metrics on.
     pub fn add(
         &mut self,
         origin: &Origin,
         event: &Event,
+        cost: Option<Cost>,
         labelling: Labelling,
-        counting_since: Millis,
+        is_history: bool,
     ) {
-        for (key, amounts) in increments(origin, event, labelling) {
+        increments(origin, event, cost, labelling, |key, amounts| {
             let new = || Sum {
                 earliest: event.time,
-                history: Vec::new(),
-                recent: Vec::new(),
+                ..Sum::default()
             };
             let sum = self.0.entry(key).or_insert_with(new);
-            let is_history = event.time < counting_since - RECENT;
             raise(
                 if is_history {
                     &mut sum.history
                 } else {
                     &mut sum.recent
                 },
-                &amounts,
+                amounts,
             );
-        }
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = (&SeriesKey, &Sum)> {
-        self.0.iter()
-    }
-}
-
-impl Sum {
-    pub fn added_to(&self, stored: Option<Series>, key: &SeriesKey, now: Millis) -> Series {
-        let mut series = stored.unwrap_or_else(|| Series::new(key.clone(), self.earliest.min(now)));
-        if !self.history.is_empty() {
-            static NOTICE: Once = Once::new();
-            if series.was_sent() {
-                NOTICE.call_once(|| tracing::info!("some older usage goes out only as logs: its counters were sent already, and would spike"));
-            }
-            series.add_history(&self.history);
-        }
-        if !self.recent.is_empty() {
-            series.add(&self.recent, now);
-        }
-        series
+        });
     }
 }
 
@@ -78,4 +50,11 @@ pub(super) fn raise(values: &mut Amounts, amounts: &[u64]) {
     for (value, amount) in values.iter_mut().zip(amounts) {
         *value = value.saturating_add(*amount).min(i64::MAX.cast_unsigned());
     }
+}
+
+pub(super) fn difference(more: &[u64], less: &[u64]) -> Amounts {
+    more.iter()
+        .zip(less)
+        .map(|(more, less)| more.saturating_sub(*less))
+        .collect()
 }

@@ -6,7 +6,7 @@ use comfy_table::{CellAlignment, Table, presets};
 use serde_json::{Map, Value, json};
 
 use super::{Grouping, Report, Totals, ratio};
-use crate::price;
+use crate::model;
 
 impl Report {
     pub fn write_json(&self, mut out: impl Write) -> io::Result<()> {
@@ -48,7 +48,7 @@ impl Report {
             ("cache_read_tokens", json!(totals.tokens.cache_read)),
             ("cache_creation_tokens", json!(totals.tokens.cache_creation)),
             ("cache_hit_rate", json!(totals.cache_hit_rate())),
-            ("cost_usd", json!(price::dollars(totals.cost_nanos))),
+            ("cost_usd", json!(model::dollars(totals.cost_nanos))),
             ("unpriced_calls", json!(totals.unpriced_calls)),
         ];
         let of_tools = (self.by == Grouping::Tool).then(|| {
@@ -164,7 +164,7 @@ pub fn percent(rate: Option<f64>) -> String {
 }
 
 pub fn money(totals: &Totals) -> String {
-    let dollars = price::dollars(totals.cost_nanos);
+    let dollars = model::dollars(totals.cost_nanos);
     let cost = if dollars < 1.0 && dollars > 0.0 {
         format!("${dollars:.4}")
     } else {

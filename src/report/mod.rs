@@ -12,11 +12,9 @@ use strum::{Display, IntoStaticStr};
 
 pub use self::format::{grouped, money, percent};
 pub use self::totals::{Totals, ratio};
-use crate::event::{Detail, Event, Origin};
-use crate::name::Name;
-use crate::read::{self, Health, Reading};
-use crate::time::Millis;
-use crate::wire::Depth;
+use crate::ingest::{self, Health, Reading};
+use crate::kimi::wire::Depth;
+use crate::model::{Detail, Event, Millis, Name, Origin};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, IntoStaticStr, clap::ValueEnum)]
 #[strum(serialize_all = "snake_case")]
@@ -54,13 +52,14 @@ impl Report {
             Depth::Calls
         };
         let (mut groups, mut totals) = (HashMap::<Name, Totals>::default(), Totals::default());
-        let health = read::survey(&reading, depth, |origin, event| {
+        let health = ingest::survey_since(&reading, period.start, depth, |origin, event| {
             if let Some(key) = by
                 .key(origin, event, zone)
                 .filter(|_| period.contains(&event.time))
             {
-                groups.entry(key).or_default().add(event);
-                totals.add(event);
+                let cost = reading.prices.cost(event);
+                groups.entry(key).or_default().add(event, cost);
+                totals.add(event, cost);
             }
         });
         let mut rows: Vec<_> = groups.into_iter().collect();

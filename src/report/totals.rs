@@ -1,6 +1,6 @@
 //! Sums over calls, or over tool calls.
 
-use crate::event::{Detail, Event, Tokens, ToolOutcome};
+use crate::model::{Cost, Detail, Event, Tokens, ToolOutcome};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Totals {
@@ -15,7 +15,8 @@ pub struct Totals {
 }
 
 impl Totals {
-    pub fn add(&mut self, event: &Event) {
+    /// `cost` is that of a call, if it has a price.
+    pub fn add(&mut self, event: &Event, cost: Option<Cost>) {
         let add = |sum: &mut u64, amount: u64| *sum = sum.saturating_add(amount);
         match &event.detail {
             Detail::Call(call) => {
@@ -23,8 +24,8 @@ impl Totals {
                 add(&mut self.tokens.output, call.tokens.output);
                 add(&mut self.tokens.cache_read, call.tokens.cache_read);
                 add(&mut self.tokens.cache_creation, call.tokens.cache_creation);
-                add(&mut self.cost_nanos, call.cost.map_or(0, |cost| cost.nanos));
-                self.unpriced_calls += u64::from(call.cost.is_none());
+                add(&mut self.cost_nanos, cost.map_or(0, |cost| cost.nanos));
+                self.unpriced_calls += u64::from(cost.is_none());
             }
             Detail::Tool(run) => {
                 add(&mut self.duration_ms, run.duration_ms);

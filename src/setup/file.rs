@@ -4,35 +4,17 @@ use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
-use toml_edit::{DocumentMut, Item, TableLike};
+use toml_edit::{DocumentMut, Item, Table, TableLike};
 
-use crate::config::{ConfigError, Layer};
-use crate::{platform, text};
-
-pub const CREDENTIAL_KEYS: [&str; 4] = [
-    "headers",
-    "headers_command",
-    "token_file",
-    "kikimimi_config",
-];
-/// These belong to one endpoint too, and must not follow the file to another.
-const CONNECTION_KEYS: [&str; 9] = [
-    "endpoint",
-    "protocol",
-    "compression",
-    "timeout",
-    "ca_file",
-    "client_certificate",
-    "client_key",
-    "insecure",
-    "signals",
-];
+use crate::config::{ConfigError, DESTINATIONS, Key, Kind, Layer};
+use crate::export::Destination;
+use crate::platform::{self, text};
 
 const TOKEN_FILE: &str = "token";
 
 const HEADER: &str = "\
 # kimi-otel's settings. `kimi-otel doctor` shows them all, with their sources.
-# After a change, restart the service: `kimi-otel service install`.
+# A running kimi-otel takes up a change by itself.
 #
 # To send nothing about the sessions under some directories:
 #   exclude = [\"~/clients\"]
@@ -40,7 +22,7 @@ const HEADER: &str = "\
 
 fn comment(key: &str) -> Option<&'static str> {
     Some(match key {
-        "endpoint" => "Where to send. The credentials in this file go nowhere else.",
+        "endpoint" => "Where to send. The credentials beside it go nowhere else.",
         "protocol" => "http/protobuf, http/json or grpc.",
         "compression" => "none or gzip.",
         "headers" => "Sent with each request.",
@@ -59,6 +41,8 @@ fn comment(key: &str) -> Option<&'static str> {
 
 pub struct ConfigFile {
     pub path: PathBuf,
+    /// The one whose settings are read and changed.
+    pub destination: String,
     document: DocumentMut,
     is_new: bool,
     /// In a file of its own until `save`, since a running service reads the old one.
@@ -78,6 +62,7 @@ impl ConfigFile {
         })?;
         Ok(Self {
             path: path.to_owned(),
+            destination: Destination::DEFAULT.to_owned(),
             document,
             is_new: text.is_empty(),
             token: None,
@@ -88,19 +73,43 @@ impl ConfigFile {
         Layer::parse(&self.path, &self.document.to_string())
     }
 
+    pub fn is_default(&self) -> bool {
+        self.destination == Destination::DEFAULT
+    }
+
+    /// The names of the tables that lead to `key`, and its own name in the last.
+    fn locate(&self, key: &str) -> (Vec<String>, String) {
+        let mut tables = Vec::new();
+        let is_shared = Key::named(key).is_some_and(|key| key.kind == Kind::Shared);
+        if !self.is_default() && !is_shared {
+            tables.extend([DESTINATIONS.to_owned(), self.destination.clone()]);
+        }
+        tables.extend(key.split('.').map(str::to_owned));
+        let name = tables.pop().unwrap_or_default();
+        (tables, name)
+    }
+
     pub fn has(&self, key: &str) -> bool {
-        self.document.contains_key(key)
+        let (tables, name) = self.locate(key);
+        let mut path = tables.iter().chain([&name]);
+        path.try_fold(self.document.as_item(), |item, name| item.get(name))
+            .is_some()
     }
 
     pub fn remove(&mut self, key: &str) {
-        self.document.remove(key);
+        let (tables, name) = self.locate(key);
+        if self.has(key)
+            && let Some(table) = self.table(&tables)
+        {
+            table.remove(&name);
+        }
     }
 
-    pub fn forget_destination(&mut self) {
-        CONNECTION_KEYS
-            .iter()
-            .chain(&CREDENTIAL_KEYS)
-            .for_each(|key| self.remove(key));
+    /// Removes all that belongs to one endpoint. That includes the signals which it takes.
+    pub fn forget_endpoint(&mut self) {
+        for key in Key::names(Kind::is_of_endpoint).chain(["signals"]) {
+            self.remove(key);
+        }
     }
 
     /// `key` may name a signal's own setting, as `logs.endpoint` does.
@@ -108,25 +117,33 @@ impl ConfigFile {
         let Ok(value) = value.to_string().parse::<toml_edit::Value>() else {
             return;
         };
-        let (table, name): (Option<&mut dyn TableLike>, _) = match key.split_once('.') {
-            Some((signal, name)) => (
-                self.document
-                    .entry(signal)
-                    .or_insert(toml_edit::table())
-                    .as_table_like_mut(),
-                name,
-            ),
-            None => (Some(self.document.as_table_mut()), key),
+        let (tables, name) = self.locate(key);
+        let Some(table) = self.table(&tables) else {
+            return;
         };
-        let Some(table) = table else { return };
-        if let Some(item) = table.get_mut(name).filter(|item| item.is_value()) {
+        if let Some(item) = table.get_mut(&name).filter(|item| item.is_value()) {
             *item = Item::Value(value);
             return;
         }
-        table.insert(name, Item::Value(value));
-        if let Some((mut key, comment)) = table.key_mut(name).zip(comment(key)) {
+        table.insert(&name, Item::Value(value));
+        let comment = comment(key).filter(|_| tables.is_empty());
+        if let Some((mut key, comment)) = table.key_mut(&name).zip(comment) {
             key.leaf_decor_mut().set_prefix(format!("\n# {comment}\n"));
         }
+    }
+
+    /// Makes those that are missing.
+    fn table(&mut self, path: &[String]) -> Option<&mut dyn TableLike> {
+        let mut table: &mut dyn TableLike = self.document.as_table_mut();
+        for name in path {
+            if !table.contains_key(name) {
+                let mut new = Table::new();
+                new.set_implicit(true);
+                table.insert(name, Item::Table(new));
+            }
+            table = table.get_mut(name)?.as_table_like_mut()?;
+        }
+        Some(table)
     }
 
     pub fn set_token(&mut self, token: &str) -> io::Result<()> {

@@ -7,7 +7,7 @@ mod service;
 mod units;
 mod unpriced;
 
-pub use self::file::{CREDENTIAL_KEYS, ConfigFile};
+pub use self::file::ConfigFile;
 pub use self::neighbours::{Offer, git_email};
 pub use self::probe::{Acceptance, probe};
 pub use self::service::{Service, ServiceState};

@@ -8,9 +8,8 @@ use toml::Value;
 use url::Url;
 
 use crate::config::{Environment, Layer, parse_endpoint, parse_pairs};
-use crate::platform::{self, UserDirs};
-use crate::text;
-use crate::transport::{Destination, Protocol, Secret};
+use crate::platform::{self, UserDirs, text};
+use crate::transport::{Protocol, Secret, is_loopback};
 
 /// A destination, as the settings of a configuration file.
 #[derive(Clone, Debug, Default)]
@@ -92,6 +91,7 @@ impl Offer {
         );
         offer.set("kikimimi_config", file.to_string_lossy().as_ref());
         // It discards metrics and traces, and cannot decompress.
+        offer.set("compression", "none");
         offer.set("signals", vec!["logs"]);
         Some(offer)
     }
@@ -147,10 +147,7 @@ impl Offer {
 
     pub fn is_same_server(&self, other: &Self) -> bool {
         self.endpoint().zip(other.endpoint()).is_some_and(|(a, b)| {
-            a.origin() == b.origin()
-                || a.port() == b.port()
-                    && Destination::is_loopback(&a)
-                    && Destination::is_loopback(&b)
+            a.origin() == b.origin() || a.port() == b.port() && is_loopback(&a) && is_loopback(&b)
         })
     }
 }

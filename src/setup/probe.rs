@@ -2,8 +2,8 @@
 
 use tokio::runtime::Handle;
 
-use crate::otlp;
-use crate::transport::{Client, Destination, Obstacle, Reply, Transport};
+use crate::encode;
+use crate::transport::{Cancel, Client, Endpoint, Obstacle, Reply, Transport};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Acceptance {
@@ -13,25 +13,34 @@ pub enum Acceptance {
     Refused(String),
 }
 
-pub fn probe(destination: &Destination, runtime: &Handle) -> Acceptance {
-    let reply = Client::new(destination.clone(), runtime.clone())
-        .map(|mut client| client.send(otlp::probe()));
+pub fn probe(endpoint: &Endpoint, runtime: &Handle) -> Acceptance {
+    let mut client = match Client::new(endpoint.clone(), runtime.clone(), Cancel::default()) {
+        Ok(client) => client,
+        Err(error) => return Acceptance::Refused(error.to_string()),
+    };
+    let packing = client.packing();
+    match packing.pack(encode::probe(endpoint.signal, packing.json)) {
+        Ok(body) => judge(client.send(body, &mut || {})),
+        Err(error) => Acceptance::Refused(format!("cannot compress a request: {error}")),
+    }
+}
+
+fn judge(reply: Reply) -> Acceptance {
     match reply {
-        Ok(Reply::Accepted { .. }) => Acceptance::Accepted,
+        Reply::Accepted { .. } => Acceptance::Accepted,
         // Loki's answer to a request with no records.
-        Ok(Reply::Refused(reason)) if reason.contains("at least one valid stream") => {
+        Reply::Refused(reason) if reason.contains("at least one valid stream") => {
             Acceptance::Accepted
         }
-        Ok(Reply::Blocked {
+        Reply::Refused(reason) => {
+            Acceptance::Refused(format!("{reason}; check the protocol and the compression"))
+        }
+        Reply::Blocked {
             reason,
             obstacle: Obstacle::NoPipeline,
             ..
-        }) => Acceptance::NoPipeline(reason),
-        Ok(Reply::Refused(reason)) => {
-            Acceptance::Refused(format!("{reason}; check the protocol and the compression"))
-        }
-        Ok(Reply::Unavailable { reason, .. }) => Acceptance::Unreachable(reason),
-        Ok(reply) => Acceptance::Refused(reply.reason().to_owned()),
-        Err(error) => Acceptance::Refused(error.to_string()),
+        } => Acceptance::NoPipeline(reason),
+        Reply::Unavailable { reason, .. } => Acceptance::Unreachable(reason),
+        Reply::Blocked { reason, .. } | Reply::TooLarge(reason) => Acceptance::Refused(reason),
     }
 }

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::name::Name;
-use crate::read::{self, Health, Reading};
-use crate::wire::Depth;
+use crate::ingest::{self, Health, Reading};
+use crate::kimi::wire::Depth;
+use crate::model::Name;
 
 #[derive(Debug)]
 pub struct Findings {
@@ -19,10 +19,10 @@ pub struct Findings {
 impl Findings {
     pub fn of(reading: &Reading) -> Self {
         let (mut calls, mut unpriced) = (0, BTreeMap::new());
-        let health = read::survey(reading, Depth::Calls, |_, event| {
+        let health = ingest::survey(reading, Depth::Calls, |_, event| {
             calls += 1;
             if let Some(call) = event.call()
-                && call.cost.is_none()
+                && reading.prices.cost(event).is_none()
             {
                 *unpriced.entry(call.model.clone()).or_default() += 1;
             }

@@ -1,26 +1,26 @@
 //! The network transport. One HTTP client serves all three protocols, so TLS, proxies and
 //! credentials behave alike in each.
 
-use std::io::Write;
 use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
-use std::{fs, io};
+use std::{fmt, io, panic};
 
-use http::header::{CONTENT_ENCODING, CONTENT_TYPE, HeaderMap};
-use http_body_util::BodyExt;
-use reqwest::{Certificate, Identity};
+use ::http::HeaderMap;
+use bytes::Bytes;
 use tokio::runtime::Handle;
+use url::Position;
 
 use super::{
-    Answer, Compression, Destination, Obstacle, Protocol, Reply, Transport, credentials, grpc,
-    network,
+    Arrival, Cancel, Compression, Endpoint, Obstacle, Packing, Protocol, Reply, Transport,
+    credentials, grpc, http, is_loopback, network, tls,
 };
-use crate::journal::Fate;
-use crate::otlp::to_json;
+use crate::model::EndpointId;
 
 /// As Claude Code does with its headers helper.
 const HEADERS_LAST: Duration = Duration::from_mins(29);
-const MOST_REPLY_BYTES: usize = 1 << 20;
+/// Under the 4 MiB that gRPC servers and Loki take by default.
+const MOST_REQUEST_BYTES: usize = 3 << 20;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ClientError {
@@ -33,209 +33,156 @@ pub enum ClientError {
     )]
     Identity,
     #[error("cannot set up TLS: {0}; install the system's CA certificates, or set ca_file")]
-    Tls(String),
+    Tls(rustls::Error),
+    #[error("cannot set up the HTTP client: {}", network::root_cause(.0))]
+    Http(reqwest::Error),
+}
+
+impl From<rustls::Error> for ClientError {
+    fn from(error: rustls::Error) -> Self {
+        Self::Tls(error)
+    }
 }
 
 pub struct Client {
-    destination: Destination,
-    http: reqwest::Client,
+    connection: Arc<Connection>,
     runtime: Handle,
-    headers: Option<(Instant, HeaderMap)>,
+    cancel: Cancel,
 }
 
 impl Client {
-    pub fn new(destination: Destination, runtime: Handle) -> Result<Self, ClientError> {
+    /// `runtime` needs a worker thread of its own, which makes the requests.
+    pub fn new(endpoint: Endpoint, runtime: Handle, cancel: Cancel) -> Result<Self, ClientError> {
+        let connection = Connection {
+            http: http_client(&endpoint)?,
+            endpoint,
+            cached: Mutex::default(),
+        };
         Ok(Self {
-            http: http_client(&destination)?,
-            destination,
+            connection: Arc::new(connection),
             runtime,
-            headers: None,
-        })
-    }
-
-    async fn export(&mut self, body: bytes::Bytes) -> Reply {
-        let cached = self
-            .headers
-            .take()
-            .filter(|(read, _)| read.elapsed() < HEADERS_LAST);
-        if let Some((read, headers)) = cached {
-            let reply = self.post(body.clone(), &headers).await;
-            // The token may have been rotated, so a refusal is worth one try with fresh ones.
-            if !matches!(
-                reply,
-                Reply::Blocked {
-                    obstacle: Obstacle::Credentials,
-                    ..
-                }
-            ) {
-                self.headers = Some((read, headers));
-                return reply;
-            }
-        }
-        let headers = match credentials::headers(&self.destination.credentials).await {
-            Ok(headers) => headers,
-            Err(error) => return Reply::blocked(error.to_string(), Fate::NeverArrived),
-        };
-        let reply = self.post(body, &headers).await;
-        if !matches!(
-            reply,
-            Reply::Blocked {
-                obstacle: Obstacle::Credentials,
-                ..
-            }
-        ) {
-            self.headers = Some((Instant::now(), headers));
-        }
-        reply
-    }
-
-    async fn post(&self, body: bytes::Bytes, headers: &HeaderMap) -> Reply {
-        let Destination {
-            signal,
-            protocol,
-            compression,
-            url,
-            ..
-        } = &self.destination;
-        let (url, content_type, encoding_header) = match protocol {
-            Protocol::HttpProtobuf => (
-                url.clone(),
-                "application/x-protobuf",
-                CONTENT_ENCODING.as_str(),
-            ),
-            Protocol::HttpJson => (url.clone(), "application/json", CONTENT_ENCODING.as_str()),
-            Protocol::Grpc => (
-                grpc::method(url, *signal),
-                "application/grpc",
-                "grpc-encoding",
-            ),
-        };
-        let mut request = self
-            .http
-            .post(url)
-            .headers(headers.clone())
-            .header(CONTENT_TYPE, content_type);
-        if *protocol == Protocol::Grpc {
-            request = request.header("te", "trailers");
-        }
-        if *compression == Compression::Gzip {
-            request = request.header(encoding_header, "gzip");
-        }
-        let quote = |words: &str| credentials::redact(words, headers, &self.destination.url);
-        match exchange(request.body(body)).await {
-            Ok(answer) if *protocol == Protocol::Grpc => grpc::judge(&answer, *signal, &quote),
-            Ok(answer) => super::http::judge(&answer, *signal, &quote),
-            Err(error) => network::judge(&error.without_url(), *protocol),
-        }
-    }
-
-    fn encode(&self, mut body: Vec<u8>) -> io::Result<Vec<u8>> {
-        let Destination {
-            signal,
-            protocol,
-            compression,
-            ..
-        } = self.destination;
-        if protocol == Protocol::HttpJson {
-            body = to_json(signal, &body)?;
-        }
-        if compression == Compression::Gzip {
-            let mut encoder =
-                flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
-            encoder.write_all(&body)?;
-            body = encoder.finish()?;
-        }
-        Ok(if protocol == Protocol::Grpc {
-            grpc::frame(&body, compression)
-        } else {
-            body
+            cancel,
         })
     }
 }
 
-impl std::fmt::Display for Client {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.destination.fmt(f)
+impl fmt::Display for Client {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.connection.endpoint.fmt(f)
     }
 }
 
 impl Transport for Client {
-    fn send(&mut self, request: Vec<u8>) -> Reply {
-        match self.encode(request) {
-            Ok(body) => self.runtime.clone().block_on(self.export(body.into())),
-            Err(error) => Reply::blocked(
-                format!("cannot encode a request: {error}"),
-                Fate::NeverArrived,
-            ),
+    fn id(&self) -> EndpointId {
+        EndpointId::of(&self.connection.endpoint.url[..Position::AfterPath])
+    }
+
+    fn packing(&self) -> Packing {
+        let endpoint = &self.connection.endpoint;
+        Packing {
+            json: endpoint.protocol == Protocol::HttpJson,
+            // tonic compresses a gRPC message itself.
+            gzip: endpoint.compression == Compression::Gzip && endpoint.protocol != Protocol::Grpc,
+            most_bytes: MOST_REQUEST_BYTES,
         }
     }
 
-    fn most_bytes(&self) -> usize {
-        // JSON is up to three times as long.
-        if self.destination.protocol == Protocol::HttpJson {
-            340 << 10
+    fn send(&mut self, body: Bytes, meanwhile: &mut dyn FnMut()) -> Reply {
+        let export = self.connection.clone().export(body);
+        let export = self.cancel.clone().unless_cancelled(export);
+        let mut task = self.runtime.spawn(export);
+        meanwhile();
+        // Not left to the task, whose thread may be stuck in a read of the token's file.
+        let outcome = self.runtime.block_on(async {
+            tokio::select! {
+                biased;
+                outcome = &mut task => outcome,
+                () = self.cancel.cancelled() => Ok(None),
+            }
+        });
+        match outcome {
+            Ok(Some(reply)) => reply,
+            Err(error) if error.is_panic() => panic::resume_unwind(error.into_panic()),
+            Ok(None) | Err(_) => Reply::Unavailable {
+                reason: network::NO_ANSWER.to_owned(),
+                arrival: Arrival::Possible,
+                overloaded: false,
+                retry_after: None,
+            },
+        }
+    }
+
+    fn time_limit(&self) -> Duration {
+        self.connection.endpoint.timeout
+    }
+}
+
+/// What a request's task shares with its client.
+struct Connection {
+    endpoint: Endpoint,
+    http: reqwest::Client,
+    /// The last headers that were not refused, and when they were read.
+    cached: Mutex<Option<(Instant, HeaderMap)>>,
+}
+
+impl Connection {
+    async fn export(self: Arc<Self>, body: Bytes) -> Reply {
+        let cached = self.cached().take();
+        if let Some((read, headers)) = cached.filter(|(read, _)| read.elapsed() < HEADERS_LAST) {
+            let reply = self.post(body.clone(), &headers).await;
+            // The token may have been rotated, so a refusal is worth one try with fresh ones.
+            if !refuses_credentials(&reply) {
+                *self.cached() = Some((read, headers));
+                return reply;
+            }
+        }
+        let headers = match credentials::headers(&self.endpoint.credentials).await {
+            Ok(headers) => headers,
+            Err(error) => return Reply::blocked(error.to_string(), Arrival::Never),
+        };
+        let reply = self.post(body, &headers).await;
+        if !refuses_credentials(&reply) {
+            *self.cached() = Some((Instant::now(), headers));
+        }
+        reply
+    }
+
+    async fn post(&self, body: Bytes, headers: &HeaderMap) -> Reply {
+        if self.endpoint.protocol == Protocol::Grpc {
+            grpc::export(&self.http, &self.endpoint, headers, body).await
         } else {
-            1020 << 10
+            http::export(&self.http, &self.endpoint, headers, body).await
         }
+    }
+
+    fn cached(&self) -> MutexGuard<'_, Option<(Instant, HeaderMap)>> {
+        self.cached.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-async fn exchange(request: reqwest::RequestBuilder) -> reqwest::Result<Answer> {
-    let (parts, mut frames) = http::Response::from(request.send().await?).into_parts();
-    let mut answer = Answer {
-        status: parts.status,
-        headers: parts.headers,
-        body: Vec::new(),
-    };
-    while answer.body.len() < MOST_REPLY_BYTES
-        && let Some(frame) = frames.frame().await
-    {
-        match frame?.into_data() {
-            Ok(data) => answer.body.extend(data),
-            Err(frame) => answer
-                .headers
-                .extend(frame.into_trailers().unwrap_or_default()),
-        }
-    }
-    Ok(answer)
+fn refuses_credentials(reply: &Reply) -> bool {
+    matches!(reply, Reply::Blocked { obstacle, .. } if *obstacle == Obstacle::Credentials)
 }
 
-fn http_client(destination: &Destination) -> Result<reqwest::Client, ClientError> {
-    let read =
-        |path: &PathBuf| fs::read(path).map_err(|error| ClientError::File(path.clone(), error));
+fn http_client(endpoint: &Endpoint) -> Result<reqwest::Client, ClientError> {
     let mut builder = reqwest::Client::builder()
         .user_agent(concat!("kimi-otel/", env!("CARGO_PKG_VERSION")))
         .redirect(reqwest::redirect::Policy::none())
-        .timeout(destination.timeout);
-    builder = if destination.protocol == Protocol::Grpc {
+        .timeout(endpoint.timeout);
+    builder = if endpoint.protocol == Protocol::Grpc {
         builder.http2_prior_knowledge()
     } else {
         builder.http1_only()
     };
-    if Destination::is_loopback(&destination.url) {
+    if is_loopback(&endpoint.url) {
         // A proxy would carry plain-text credentials off this machine.
         builder = builder.no_proxy();
     }
-    if destination.url.scheme() == "http" {
+    builder = if endpoint.url.scheme() == "http" {
         // Spares reading the system's trust store.
-        builder = builder.tls_certs_only([]);
-    } else if let Some(path) = &destination.ca_file {
-        let authorities = Certificate::from_pem_bundle(&read(path)?)
-            .ok()
-            .filter(|all| !all.is_empty());
-        builder = builder
-            .tls_certs_merge(authorities.ok_or_else(|| ClientError::Authority(path.clone()))?);
-    }
-    if !destination.client_identity.is_empty() {
-        let pem = destination
-            .client_identity
-            .iter()
-            .map(read)
-            .collect::<Result<Vec<_>, _>>()?
-            .join(&b'\n');
-        builder = builder.identity(Identity::from_pem(&pem).map_err(|_| ClientError::Identity)?);
-    }
-    builder
-        .build()
-        .map_err(|error| ClientError::Tls(network::root_cause(&error).to_string()))
+        builder.tls_certs_only([])
+    } else {
+        builder.tls_backend_preconfigured(tls::config(endpoint)?)
+    };
+    builder.build().map_err(ClientError::Http)
 }

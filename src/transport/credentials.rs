@@ -8,7 +8,7 @@ use std::{fmt, io};
 
 use http::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 
-use crate::{platform, text};
+use crate::platform::{self, text};
 
 const COMMAND_TIME_LIMIT: Duration = Duration::from_secs(20);
 
@@ -114,21 +114,4 @@ async fn run(script: &str) -> Result<BTreeMap<String, String>, String> {
             serde_json::from_slice(&output.stdout).map_err(|_| "printed something else".to_owned())
         }
     }
-}
-
-/// A server's words, fit to show and store. Some servers quote the credentials that they refuse.
-pub fn redact(words: &str, headers: &HeaderMap, url: &url::Url) -> String {
-    let values = headers
-        .values()
-        .filter_map(|value| value.to_str().ok())
-        .chain(url.query());
-    let secrets = values
-        .filter_map(|value| value.rsplit(' ').next())
-        .filter(|secret| secret.len() > 3);
-    let hidden = secrets.fold(words.to_owned(), |words, secret| {
-        words.replace(secret, "(hidden)")
-    });
-    crate::name::printable(&hidden.split_whitespace().collect::<Vec<_>>().join(" "))
-        .take(400)
-        .collect()
 }

@@ -1,62 +1,97 @@
-//! A unary gRPC call over HTTP/2, and the judgement of its status.
+//! An OTLP/gRPC call, and the judgement of its status.
 
-use tonic::{Code, Status};
+use std::sync::OnceLock;
+
+use ::http::HeaderMap;
+use ::http::uri::PathAndQuery;
+use bytes::Bytes;
+use tonic::client::Grpc;
+use tonic::codec::CompressionEncoding;
+use tonic::{Code, Request, Response, Status};
 use tonic_types::StatusExt;
-use url::Url;
 
-use super::{Answer, Compression, Reply, http};
-use crate::journal::Fate;
-use crate::signal::Signal;
+use super::answer::{Answer, MOST_REPLY_BYTES};
+use super::channel::{Channel, Encoded};
+use super::redact::Secrets;
+use super::{Arrival, Compression, Endpoint, Reply, body, http, network};
+use crate::model::Signal;
 
-/// A flag for compression, and a length.
-const FRAME_HEADER: usize = 5;
+/// What gRPC servers take by default.
+const MOST_MESSAGE_BYTES: usize = 4 << 20;
 
-pub fn method(endpoint: &Url, signal: Signal) -> Url {
-    let service = match signal {
-        Signal::Logs => "logs.v1.LogsService",
-        Signal::Metrics => "metrics.v1.MetricsService",
-        Signal::Traces => "trace.v1.TraceService",
+pub async fn export(
+    http: &reqwest::Client,
+    endpoint: &Endpoint,
+    headers: &HeaderMap,
+    message: Bytes,
+) -> Reply {
+    let (url, signal) = (&endpoint.url, endpoint.signal);
+    let outcome = OnceLock::new();
+    let channel = Channel {
+        http,
+        url,
+        headers,
+        outcome: &outcome,
     };
-    let mut url = endpoint.clone();
-    url.set_path(&format!("/opentelemetry.proto.collector.{service}/Export"));
-    url
+    let mut client = Grpc::new(channel)
+        .accept_compressed(CompressionEncoding::Gzip)
+        .max_encoding_message_size(MOST_MESSAGE_BYTES)
+        .max_decoding_message_size(MOST_REPLY_BYTES);
+    if endpoint.compression == Compression::Gzip {
+        client = client.send_compressed(CompressionEncoding::Gzip);
+    }
+    let response = client
+        .unary(Request::new(message), method(signal), Encoded)
+        .await
+        .map(Response::into_inner);
+    let secrets = Secrets { url, headers };
+    match (outcome.into_inner(), response) {
+        (Some(Ok(answer)), response) => {
+            judge(&answer, &response.unwrap_or_default(), signal, &secrets)
+        }
+        (Some(Err(error)), _) => network::judge(&error, endpoint.protocol),
+        (None, Err(status)) if status.code() == Code::OutOfRange => {
+            Reply::TooLarge(status.message().to_owned())
+        }
+        (None, _) => Reply::blocked("cannot encode a gRPC call".to_owned(), Arrival::Never),
+    }
 }
 
-pub fn frame(message: &[u8], compression: Compression) -> Vec<u8> {
-    [
-        &[u8::from(compression == Compression::Gzip)],
-        &(message.len() as u32).to_be_bytes()[..],
-        message,
-    ]
-    .concat()
+fn method(signal: Signal) -> PathAndQuery {
+    PathAndQuery::from_static(match signal {
+        Signal::Logs => "/opentelemetry.proto.collector.logs.v1.LogsService/Export",
+        Signal::Metrics => "/opentelemetry.proto.collector.metrics.v1.MetricsService/Export",
+        Signal::Traces => "/opentelemetry.proto.collector.trace.v1.TraceService/Export",
+    })
 }
 
-pub fn judge(answer: &Answer, signal: Signal, quote: &dyn Fn(&str) -> String) -> Reply {
-    let Some(status) = Status::from_header_map(&answer.headers) else {
-        // A proxy answered in the server's place.
-        return match http::judge(answer, signal, quote) {
-            Reply::Accepted { .. } | Reply::Refused(_) => Reply::blocked(
-                "the answer is not gRPC; try --protocol http/protobuf".to_owned(),
-                Fate::MayHaveArrived,
-            ),
-            reply => reply,
-        };
+/// The server's own status decides. After its `OK` the data is there, even if tonic could not
+/// read a `message`, which is then empty.
+fn judge(answer: &Answer, message: &[u8], signal: Signal, secrets: &Secrets) -> Reply {
+    let status = Status::from_header_map(&answer.trailers)
+        .or_else(|| Status::from_header_map(&answer.headers));
+    let Some(status) = status else {
+        return judge_proxy(answer, signal, secrets);
     };
-    let what = format!("gRPC {:?}: {}", status.code(), quote(status.message()));
+    let code = status.code();
+    let what = format!("gRPC {code:?}: {}", secrets.quote(status.message()));
     let retry_after = status
         .get_details_retry_info()
         .map(|info| info.retry_delay.unwrap_or_default());
     let unavailable = |reason, overloaded| Reply::Unavailable {
         reason,
-        fate: Fate::MayHaveArrived,
+        arrival: Arrival::Possible,
         overloaded,
         retry_after,
     };
-    match status.code() {
-        Code::Ok => http::accepted(&message(&answer.body), quote).unwrap_or(Reply::Accepted {
-            rejected: 0,
-            message: String::new(),
-        }),
+    match code {
+        Code::Ok => {
+            let partial = body::partial_success(message).unwrap_or_default();
+            Reply::Accepted {
+                rejected: partial.rejected,
+                message: secrets.quote(&partial.message),
+            }
+        }
         Code::Unavailable | Code::DeadlineExceeded => unavailable(what, true),
         // Without a time to retry, this is also the answer to a message that is too large.
         Code::ResourceExhausted | Code::OutOfRange
@@ -71,23 +106,17 @@ pub fn judge(answer: &Answer, signal: Signal, quote: &dyn Fn(&str) -> String) ->
         Code::InvalidArgument => Reply::Refused(what),
         Code::Unauthenticated | Code::PermissionDenied => Reply::unauthorized(&what),
         Code::Unimplemented | Code::NotFound => Reply::no_pipeline(&what, signal),
-        _ => Reply::blocked(
-            format!("{what}; see the endpoint's log"),
-            Fate::MayHaveArrived,
-        ),
+        _ => Reply::blocked(format!("{what}; see the endpoint's log"), Arrival::Possible),
     }
 }
 
-/// A server may answer a compressed request with a compressed reply.
-fn message(body: &[u8]) -> Vec<u8> {
-    use std::io::Read;
-    let payload = body.get(FRAME_HEADER..).unwrap_or_default();
-    if body.first() != Some(&1) {
-        return payload.to_vec();
+/// An answer with no status came from a proxy or from an HTTP port. Neither has judged the data.
+fn judge_proxy(answer: &Answer, signal: Signal, secrets: &Secrets) -> Reply {
+    match http::judge(answer, signal, secrets) {
+        Reply::Accepted { .. } | Reply::Refused(_) => Reply::blocked(
+            "the answer is not gRPC; try --protocol http/protobuf".to_owned(),
+            Arrival::Possible,
+        ),
+        reply => reply,
     }
-    let mut plain = Vec::new();
-    flate2::read::GzDecoder::new(payload)
-        .take(1 << 20)
-        .read_to_end(&mut plain)
-        .map_or_else(|_| Vec::new(), |_| plain)
 }

@@ -1,54 +1,75 @@
-//! Judges an OTLP/HTTP reply.
+//! An OTLP/HTTP request, and the judgement of its answer.
 
 use std::time::{Duration, SystemTime};
 
-use http::header::{CONTENT_TYPE, RETRY_AFTER};
-use opentelemetry_proto::tonic::collector::logs::v1::ExportLogsServiceResponse;
-use prost::Message;
-use serde_json::Value;
+use bytes::Bytes;
+use http::header::{CONTENT_ENCODING, CONTENT_TYPE, HeaderMap, HeaderValue, RETRY_AFTER};
 
-use super::{Answer, Reply};
-use crate::journal::Fate;
-use crate::signal::Signal;
+use super::answer::Answer;
+use super::redact::Secrets;
+use super::{Arrival, Compression, Endpoint, Protocol, Reply, body, network};
+use crate::model::Signal;
 
-/// `quote` makes the server's words fit to show.
-pub fn judge(answer: &Answer, signal: Signal, quote: &dyn Fn(&str) -> String) -> Reply {
-    let header = |name| {
-        answer
-            .headers
-            .get(name)
-            .and_then(|value| value.to_str().ok())
+pub async fn export(
+    http: &reqwest::Client,
+    endpoint: &Endpoint,
+    headers: &HeaderMap,
+    body: Bytes,
+) -> Reply {
+    let content_type = if endpoint.protocol == Protocol::HttpJson {
+        "application/json"
+    } else {
+        "application/x-protobuf"
     };
-    let is_page = header(CONTENT_TYPE).is_some_and(|kind| kind.contains("html"));
-    if answer.status.is_success() {
-        if header(CONTENT_TYPE).is_some_and(|kind| kind.contains("grpc")) {
-            return Reply::blocked(
-                "this is a gRPC port; use --protocol grpc".to_owned(),
-                Fate::NeverArrived,
-            );
+    let mut all_headers = headers.clone();
+    all_headers.insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+    if endpoint.compression == Compression::Gzip {
+        all_headers.insert(CONTENT_ENCODING, HeaderValue::from_static("gzip"));
+    }
+    let url = &endpoint.url;
+    match Answer::to(http.post(url.clone()).headers(all_headers).body(body)).await {
+        Ok(answer)
+            if answer.status.is_success() && answer.header(CONTENT_TYPE).contains("grpc") =>
+        {
+            let reason = "this is a gRPC port; use --protocol grpc";
+            Reply::blocked(reason.to_owned(), Arrival::Never)
         }
-        return accepted(&answer.body, quote).filter(|_| !is_page).unwrap_or_else(|| {
+        Ok(answer) => judge(&answer, endpoint.signal, &Secrets { url, headers }),
+        Err(error) => network::judge(&error, endpoint.protocol),
+    }
+}
+
+pub fn judge(answer: &Answer, signal: Signal, secrets: &Secrets) -> Reply {
+    let is_page = body::is_page(&answer.body, answer.header(CONTENT_TYPE));
+    if answer.status.is_success() {
+        let partial = body::partial_success(&answer.body);
+        if partial.is_none() && is_page {
             let reason = "the answer is not OTLP, perhaps a sign-in page; check the endpoint and the network";
-            Reply::blocked(reason.to_owned(), Fate::MayHaveArrived)
-        });
+            return Reply::blocked(reason.to_owned(), Arrival::Possible);
+        }
+        let partial = partial.unwrap_or_default();
+        return Reply::Accepted {
+            rejected: partial.rejected,
+            message: secrets.quote(&partial.message),
+        };
     }
     let words = if is_page {
         String::new()
     } else {
-        quote(&explanation(&answer.body))
+        secrets.quote(&body::explanation(&answer.body))
     };
     let what = if words.is_empty() {
         format!("HTTP {}", answer.status)
     } else {
         format!("HTTP {}: {words}", answer.status)
     };
-    let blocked = |cure: &str| Reply::blocked(format!("{what}; {cure}"), Fate::NeverArrived);
+    let blocked = |cure: &str| Reply::blocked(format!("{what}; {cure}"), Arrival::Never);
     match answer.status.as_u16() {
         code @ (408 | 429 | 502..=504) => {
-            let retry_after = header(RETRY_AFTER).and_then(delay);
+            let retry_after = delay(answer.header(RETRY_AFTER));
             Reply::Unavailable {
                 reason: what,
-                fate: Fate::MayHaveArrived,
+                arrival: Arrival::Possible,
                 overloaded: code > 502,
                 retry_after,
             }
@@ -65,70 +86,8 @@ pub fn judge(answer: &Answer, signal: Signal, quote: &dyn Fn(&str) -> String) ->
         404 | 405 | 501 => Reply::no_pipeline(&what, signal),
         415 | 505 => blocked("try another --protocol"),
         300..400 => blocked("redirects are not followed, so give the final URL"),
-        _ => Reply::blocked(
-            format!("{what}; see the endpoint's log"),
-            Fate::MayHaveArrived,
-        ),
+        _ => Reply::blocked(format!("{what}; see the endpoint's log"), Arrival::Possible),
     }
-}
-
-/// `None` if `body` is no export response. The three signals' responses have one shape.
-pub fn accepted(body: &[u8], quote: &dyn Fn(&str) -> String) -> Option<Reply> {
-    let (rejected, message) = match serde_json::from_slice(body) {
-        Ok(Value::Object(response)) => {
-            let partial = response
-                .get("partialSuccess")
-                .or(response.get("partial_success"))
-                .and_then(Value::as_object);
-            let field = |prefix| {
-                partial
-                    .and_then(|partial| partial.iter().find(|(key, _)| key.starts_with(prefix)))
-                    .map(|(_, v)| v)
-            };
-            let rejected = field("rejected")
-                .and_then(|count| count.as_u64().or_else(|| count.as_str()?.parse().ok()));
-            (
-                rejected.unwrap_or(0),
-                field("error")
-                    .and_then(Value::as_str)
-                    .unwrap_or_default()
-                    .to_owned(),
-            )
-        }
-        _ if body.trim_ascii().is_empty() => Default::default(),
-        _ => {
-            let partial = ExportLogsServiceResponse::decode(body)
-                .ok()?
-                .partial_success
-                .unwrap_or_default();
-            (
-                partial.rejected_log_records.try_into().unwrap_or(0),
-                partial.error_message,
-            )
-        }
-    };
-    Some(Reply::Accepted {
-        rejected,
-        message: quote(&message),
-    })
-}
-
-fn explanation(body: &[u8]) -> String {
-    let from_json = || {
-        Some(
-            serde_json::from_slice::<Value>(body)
-                .ok()?
-                .get("message")?
-                .as_str()?
-                .to_owned(),
-        )
-    };
-    let from_protobuf = || {
-        Some(tonic_types::Status::decode(body).ok()?.message).filter(|message| !message.is_empty())
-    };
-    from_json()
-        .or_else(from_protobuf)
-        .unwrap_or_else(|| String::from_utf8_lossy(body).into_owned())
 }
 
 fn delay(retry_after: &str) -> Option<Duration> {
@@ -160,37 +119,56 @@ mod tests {
                 status: status.try_into().unwrap(),
                 headers,
                 body: body.to_vec(),
+                ..Answer::default()
             },
             Signal::Logs,
-            &str::to_owned,
+            &Secrets {
+                url: &"http://localhost".parse().unwrap(),
+                headers: &HeaderMap::new(),
+            },
         )
     }
 
     #[test]
-    fn success_is_an_empty_body_or_an_export_response() {
-        for (status, body) in [(204, &b""[..]), (200, b"{}"), (200, b"\x0a\x00")] {
-            assert_eq!(
-                reply(status, &[], body),
-                Reply::Accepted {
-                    rejected: 0,
-                    message: String::new()
-                }
-            );
+    fn any_success_counts_unless_its_body_is_a_page() {
+        let accepted = Reply::Accepted {
+            rejected: 0,
+            message: String::new(),
+        };
+        for kind in ["", "text/plain", "application/json", "text/html"] {
+            let reply =
+                |status, body: &str| reply(status, &[("content-type", kind)], body.as_bytes());
+            assert_eq!(reply(204, ""), accepted);
+            for body in [
+                "",
+                "{}",
+                "\n\0",
+                "OK",
+                "\"OK\"",
+                "null",
+                "[\"<b>\"]",
+                "1 < 2 > 0",
+            ] {
+                assert_eq!(reply(200, body), accepted, "{kind} {body}");
+            }
+            for body in [
+                "<html>",
+                "\u{feff}\n<!DOCTYPE html>",
+                "<!-- portal --><META http-equiv=refresh>",
+                "<?xml version=\"1.0\"?>\n<html\nlang=\"en\">",
+            ] {
+                assert!(
+                    matches!(reply(200, body), Reply::Blocked { .. }),
+                    "{kind} {body}"
+                );
+            }
         }
-        for (status, kind, body) in [
-            (200, "text/html", &b""[..]),
-            (200, "", b"<html>"),
-            (200, "", b"OK"),
-            (302, "", b""),
-        ] {
-            assert!(
-                matches!(
-                    reply(status, &[("content-type", kind)], body),
-                    Reply::Blocked { .. }
-                ),
-                "{body:?}"
-            );
-        }
+        let marked = |kind, body| reply(200, &[("content-type", kind)], body);
+        assert_eq!(marked("text/xml", b"<result>ok</result>"), accepted);
+        assert!(matches!(
+            marked("text/html", b"Please <b>sign in</b>"),
+            Reply::Blocked { .. }
+        ));
     }
 
     #[test]
@@ -216,7 +194,7 @@ mod tests {
             reply(400, &[], b"Client sent an HTTP request to an HTTPS server."),
             Reply::Blocked { .. }
         ));
-        for status in [401, 403, 404, 415, 500] {
+        for status in [302, 401, 403, 404, 415, 500] {
             assert!(
                 matches!(reply(status, &[], b""), Reply::Blocked { .. }),
                 "{status}"

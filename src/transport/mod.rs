@@ -1,118 +1,61 @@
 //! Carries a request to an endpoint and says, as a [`Reply`], what became of it.
+//!
+//! The caller encodes a request as the transport's [`Packing`] says. A [`Client`] adds the
+//! credentials and hands it to `http` or `grpc`, which judge the answer; `network` judges the lack
+//! of one. [`Pace`] and [`Narrowing`] say what to send next.
 
+mod answer;
+mod body;
+mod cancel;
+mod channel;
 mod client;
 mod credentials;
-mod destination;
+mod endpoint;
 mod grpc;
 mod http;
+mod narrowing;
 mod network;
+mod pace;
+mod packing;
+mod redact;
+mod reply;
 mod stdout;
+mod tls;
+mod verifier;
 
+use std::fmt::Display;
 use std::time::Duration;
 
+use bytes::Bytes;
+
+use crate::model::EndpointId;
+
+pub use self::cancel::Cancel;
 pub use self::client::{Client, ClientError};
 pub use self::credentials::{Credential, Secret};
-pub use self::destination::{Compression, Destination, Protocol};
+pub use self::endpoint::{Compression, Endpoint, Protocol, Unsupported, is_loopback};
+pub use self::narrowing::Narrowing;
+pub use self::pace::{Limits, Pace, Size};
+pub use self::packing::Packing;
+pub use self::redact::shown;
+pub use self::reply::{Arrival, Obstacle, Reply};
 pub use self::stdout::Stdout;
-use crate::journal::Fate;
-use crate::signal::Signal;
 
 /// It displays as its endpoint, without credentials.
-pub trait Transport: Send + std::fmt::Display {
-    /// `request` is an export request in protobuf.
-    fn send(&mut self, request: Vec<u8>) -> Reply;
+pub trait Transport: Send + Display {
+    fn id(&self) -> EndpointId;
 
-    /// The largest request to make, in protobuf.
-    fn most_bytes(&self) -> usize {
-        1 << 20
-    }
+    fn packing(&self) -> Packing;
+
+    /// `body` comes from [`Packing::pack`]. `meanwhile` is called exactly once, on this thread, so
+    /// that the caller can make its next request while this one is in flight.
+    fn send(&mut self, body: Bytes, meanwhile: &mut dyn FnMut()) -> Reply;
+
+    /// How long a request may wait for its answer.
+    fn time_limit(&self) -> Duration;
 
     /// False for a local reader, which has no use for our health and may take its time.
     fn is_endpoint(&self) -> bool {
         true
     }
-}
-
-/// Each reason is ready to show: it says what happened and, where we know, what to do.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Reply {
-    /// Not to be sent again, even if some items were `rejected`: the reply never says which.
-    Accepted {
-        rejected: u64,
-        message: String,
-    },
-    /// Likely to pass by itself.
-    Unavailable {
-        reason: String,
-        fate: Fate,
-        overloaded: bool,
-        retry_after: Option<Duration>,
-    },
-    /// Needs a person, and must lose nothing meanwhile.
-    Blocked {
-        reason: String,
-        fate: Fate,
-        obstacle: Obstacle,
-    },
-    TooLarge(String),
-    /// The data itself was refused. Part of it may have been stored, so it is not bisected.
-    Refused(String),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Obstacle {
-    Credentials,
-    NoPipeline,
-    Other,
-}
-
-impl Reply {
-    pub fn reason(&self) -> &str {
-        match self {
-            Self::Accepted {
-                message: reason, ..
-            }
-            | Self::Unavailable { reason, .. }
-            | Self::Blocked { reason, .. }
-            | Self::TooLarge(reason)
-            | Self::Refused(reason) => reason,
-        }
-    }
-
-    fn blocked(reason: String, fate: Fate) -> Self {
-        Self::Blocked {
-            reason,
-            fate,
-            obstacle: Obstacle::Other,
-        }
-    }
-
-    fn unauthorized(what: &str) -> Self {
-        let reason =
-            format!("{what}; check the token (--token-file, KIMI_OTEL_TOKEN) or the headers");
-        Self::Blocked {
-            reason,
-            fate: Fate::NeverArrived,
-            obstacle: Obstacle::Credentials,
-        }
-    }
-
-    fn no_pipeline(what: &str, signal: Signal) -> Self {
-        let reason = format!(
-            "{what}; check the URL and that it has a pipeline for {signal}, or leave {signal} out of --signals"
-        );
-        Self::Blocked {
-            reason,
-            fate: Fate::NeverArrived,
-            obstacle: Obstacle::NoPipeline,
-        }
-    }
-}
-
-/// A reply as it came, before it is judged.
-struct Answer {
-    status: ::http::StatusCode,
-    /// With the trailers.
-    headers: ::http::HeaderMap,
-    body: Vec<u8>,
 }

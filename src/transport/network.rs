@@ -3,30 +3,24 @@
 use std::error::Error;
 use std::io;
 
-use super::{Protocol, Reply};
-use crate::journal::Fate;
+use rustls::CertificateError;
+
+use super::{Arrival, Protocol, Reply};
+
+pub const NO_ANSWER: &str = "no answer in time";
 
 pub fn judge(error: &reqwest::Error, protocol: Protocol) -> Reply {
-    let fate = if error.is_connect() {
-        Fate::NeverArrived
+    let arrival = if error.is_connect() {
+        Arrival::Never
     } else {
-        Fate::MayHaveArrived
+        Arrival::Possible
     };
     let cause = root_cause(error);
     if let Some(tls) = cause.downcast_ref::<rustls::Error>() {
-        let cure = match tls {
-            rustls::Error::InvalidCertificate(_) => {
-                "for a private CA, set ca_file or OTEL_EXPORTER_OTLP_CERTIFICATE"
-            }
-            rustls::Error::AlertReceived(_) => {
-                "if the server wants a client certificate, set client_certificate and client_key"
-            }
-            _ => "if the server does not speak TLS, write the endpoint with http://",
-        };
-        return Reply::blocked(format!("TLS failed: {tls}; {cure}"), fate);
+        return Reply::blocked(format!("TLS failed: {tls}; {}", cure(tls)), arrival);
     }
     let reason = match protocol {
-        _ if error.is_timeout() => "no answer in time".to_owned(),
+        _ if error.is_timeout() => NO_ANSWER.to_owned(),
         _ if error.is_connect() => {
             format!("cannot connect: {cause}; check the endpoint and that it is running")
         }
@@ -39,9 +33,31 @@ pub fn judge(error: &reqwest::Error, protocol: Protocol) -> Reply {
     };
     Reply::Unavailable {
         reason,
-        fate,
+        arrival,
         overloaded: error.is_timeout(),
         retry_after: None,
+    }
+}
+
+fn cure(error: &rustls::Error) -> &'static str {
+    use CertificateError::{
+        Expired, ExpiredContext, NotValidForName, NotValidForNameContext, NotValidYet,
+        NotValidYetContext,
+    };
+    match error {
+        rustls::Error::InvalidCertificate(fault) => match fault {
+            Expired | ExpiredContext { .. } | NotValidYet | NotValidYetContext { .. } => {
+                "check the certificate's dates and this machine's clock"
+            }
+            NotValidForName | NotValidForNameContext { .. } => {
+                "write the endpoint with a host name that the certificate has"
+            }
+            _ => "for a private CA, set ca_file or OTEL_EXPORTER_OTLP_CERTIFICATE",
+        },
+        rustls::Error::AlertReceived(_) => {
+            "if the server wants a client certificate, set client_certificate and client_key"
+        }
+        _ => "if the server does not speak TLS, write the endpoint with http://",
     }
 }
 

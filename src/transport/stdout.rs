@@ -1,24 +1,39 @@
 //! Prints each request as a line of OTLP/JSON, which the Collector's `otlpjsonfile` receiver reads.
 
+use std::fmt;
 use std::io::{self, Write};
+use std::time::Duration;
 
-use super::{Reply, Transport};
-use crate::journal::Fate;
-use crate::otlp::to_json;
-use crate::signal::Signal;
+use bytes::Bytes;
 
-pub struct Stdout(pub Signal);
+use super::{Arrival, Packing, Reply, Transport};
+use crate::model::EndpointId;
+
+/// Readers of lines have limits of their own.
+const MOST_LINE_BYTES: usize = 256 << 10;
+
+pub struct Stdout;
 
 impl Transport for Stdout {
-    fn send(&mut self, request: Vec<u8>) -> Reply {
-        let print = |json: Vec<u8>| {
-            let mut out = io::stdout().lock();
-            out.write_all(&json).and_then(|()| writeln!(out))
-        };
-        match to_json(self.0, &request).and_then(print) {
+    fn id(&self) -> EndpointId {
+        EndpointId::of("")
+    }
+
+    fn packing(&self) -> Packing {
+        Packing {
+            json: true,
+            gzip: false,
+            most_bytes: MOST_LINE_BYTES,
+        }
+    }
+
+    fn send(&mut self, body: Bytes, meanwhile: &mut dyn FnMut()) -> Reply {
+        let printed = print_line(&body);
+        meanwhile();
+        match printed {
             // A reader such as `head` has had all that it wants.
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-                Reply::blocked(format!("cannot write: {error}"), Fate::MayHaveArrived)
+                Reply::blocked(format!("cannot write: {error}"), Arrival::Possible)
             }
             _ => Reply::Accepted {
                 rejected: 0,
@@ -27,8 +42,8 @@ impl Transport for Stdout {
         }
     }
 
-    fn most_bytes(&self) -> usize {
-        256 << 10
+    fn time_limit(&self) -> Duration {
+        Duration::MAX
     }
 
     fn is_endpoint(&self) -> bool {
@@ -36,8 +51,14 @@ impl Transport for Stdout {
     }
 }
 
-impl std::fmt::Display for Stdout {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Display for Stdout {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("standard output")
     }
+}
+
+fn print_line(line: &[u8]) -> io::Result<()> {
+    let mut out = io::stdout().lock();
+    out.write_all(line)?;
+    writeln!(out)
 }

@@ -2,6 +2,7 @@
 
 mod chart;
 mod guard;
+mod login;
 mod pages;
 mod render;
 mod server;

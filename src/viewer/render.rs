@@ -1,21 +1,12 @@
 //! Text from a wire as HTML. It is formatted, and never becomes an element, a link or a request.
 
-use std::sync::LazyLock;
-
 use maud::{Markup, PreEscaped, html};
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 use serde_json::Value;
-use syntect::html::{ClassStyle, ClassedHTMLGenerator};
-use syntect::parsing::SyntaxSet;
-use syntect::util::LinesWithEndings;
 
 use crate::report::grouped;
 
 const MOST_SHOWN: usize = 100_000;
-/// Highlighting is slow, and a longer text is not read by its colours.
-const MOST_HIGHLIGHTED: usize = 8_000;
-
-static SYNTAXES: LazyLock<SyntaxSet> = LazyLock::new(SyntaxSet::load_defaults_newlines);
 
 fn clipped(text: &str, render: impl FnOnce(&str) -> Markup) -> Markup {
     let (shown, rest) = text.split_at(text.floor_char_boundary(MOST_SHOWN));
@@ -65,22 +56,41 @@ pub fn markdown(text: &str) -> Markup {
 
 pub fn json(value: &Value) -> Markup {
     let text = format!("{value:#}");
-    let highlighted = || {
-        let syntax = SYNTAXES.find_syntax_by_extension("json")?;
-        let mut generator = ClassedHTMLGenerator::new_with_class_style(
-            syntax,
-            &SYNTAXES,
-            ClassStyle::SpacedPrefixed { prefix: "h-" },
-        );
-        LinesWithEndings::from(&text)
-            .try_for_each(|line| generator.parse_html_for_line_which_includes_newline(line))
-            .ok()?;
-        Some(html! { pre { (PreEscaped(generator.finalize())) } })
+    if text.len() > MOST_SHOWN {
+        return plain(&text);
+    }
+    html! { pre { (coloured(value, 0)) } }
+}
+
+/// Laid out as `serde_json` prints it.
+fn coloured(value: &Value, depth: usize) -> Markup {
+    let new_line = |depth| format!("\n{}", "  ".repeat(depth));
+    let before = |index| {
+        format!(
+            "{}{}",
+            if index > 0 { "," } else { "" },
+            new_line(depth + 1)
+        )
     };
-    (text.len() <= MOST_HIGHLIGHTED)
-        .then(highlighted)
-        .flatten()
-        .unwrap_or_else(|| plain(&text))
+    html! {
+        @match value {
+            Value::Object(fields) if !fields.is_empty() => {
+                "{"
+                @for (index, (key, field)) in fields.iter().enumerate() {
+                    (before(index)) span.json-key { (Value::from(key.as_str())) } ": " (coloured(field, depth + 1))
+                }
+                (new_line(depth)) "}"
+            }
+            Value::Array(items) if !items.is_empty() => {
+                "["
+                @for (index, item) in items.iter().enumerate() { (before(index)) (coloured(item, depth + 1)) }
+                (new_line(depth)) "]"
+            }
+            Value::Object(_) | Value::Array(_) => (value),
+            Value::String(_) => span.json-string { (value) },
+            Value::Null | Value::Bool(_) | Value::Number(_) => span.json-constant { (value) },
+        }
+    }
 }
 
 pub fn duration(millis: u64) -> String {
@@ -103,6 +113,18 @@ mod tests {
                 .into_string()
                 .contains("hidden")
         );
+    }
+
+    #[test]
+    fn colours_change_nothing_of_the_json() {
+        let value = serde_json::json!({"<a>\"": [1, null, {"b": "<c>\n"}, []], "d": {}});
+        let mut html = json(&value).into_string().replace("</span>", "");
+        for kind in ["key", "string", "constant"] {
+            let tag = format!("<span class=\"json-{kind}\">");
+            assert!(html.contains(&tag));
+            html = html.replace(&tag, "");
+        }
+        assert_eq!(html, plain(&format!("{value:#}")).into_string());
     }
 
     #[test]

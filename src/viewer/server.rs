@@ -3,6 +3,7 @@
 use std::io;
 use std::net::{Ipv4Addr, TcpListener};
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Instant;
 
 use axum::extract::{Path, Query, State};
 use axum::http::{StatusCode, header};
@@ -11,10 +12,10 @@ use axum::routing::get;
 use axum::{Router, middleware};
 use maud::Markup;
 
-use super::guard::{self, Guard};
+use super::guard;
+use super::login::Login;
 use super::pages::{self, Options};
-use crate::event::Uid;
-use crate::read::Reading;
+use crate::ingest::Reading;
 use crate::viewer::transcript::{Session, TranscriptError};
 
 /// One page is made at a time, which bounds the memory.
@@ -22,23 +23,23 @@ type Shared = State<Arc<Mutex<Reading>>>;
 
 pub struct Server {
     listener: TcpListener,
-    guard: Guard,
+    login: Login,
     reading: Reading,
 }
 
 impl Server {
-    pub fn bind(reading: Reading, port: u16) -> io::Result<Self> {
+    /// `state_dir` keeps browsers logged in from one run to the next.
+    pub fn bind(
+        reading: Reading,
+        port: u16,
+        state_dir: Option<&std::path::Path>,
+    ) -> io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))?;
         listener.set_nonblocking(true)?;
-        let mut random = [0; 16];
-        getrandom::fill(&mut random).map_err(io::Error::other)?;
-        let guard = Guard {
-            port: listener.local_addr()?.port(),
-            token: Uid(random).to_string(),
-        };
+        let login = Login::new(listener.local_addr()?.port(), state_dir)?;
         Ok(Self {
             listener,
-            guard,
+            login,
             reading: Reading {
                 project_labels: true,
                 ..reading
@@ -46,11 +47,14 @@ impl Server {
         })
     }
 
+    /// To print. It works as long as this server runs, so it must stay off command lines.
     pub fn url(&self) -> String {
-        format!(
-            "http://127.0.0.1:{}/?token={}",
-            self.guard.port, self.guard.token
-        )
+        self.login.token_url()
+    }
+
+    /// To start a browser with.
+    pub fn one_time_url(&self) -> io::Result<String> {
+        self.login.code_url(Instant::now())
     }
 
     pub async fn serve(self) -> io::Result<()> {
@@ -69,7 +73,7 @@ impl Server {
             )
             .fallback(async || not_found("There is no such page."))
             .layer(middleware::from_fn_with_state(
-                Arc::new(self.guard),
+                Arc::new(self.login),
                 guard::admit,
             ))
             .with_state(Arc::new(Mutex::new(self.reading)));

@@ -1,17 +1,18 @@
 //! A session's turns, calls and tools as the rows of a waterfall, with each subagent under its tool call.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{HashMap, HashSet};
 
-use crate::event::{Delegation, Detail, Event, Interval, Origin, Print, ToolOutcome, Uid};
-use crate::name::Name;
-use crate::time::Millis;
+use crate::ingest::Parents;
+use crate::model::{
+    AgentKey, Cost, Detail, Event, Interval, Name, Origin, SpanId, ToolOutcome, TurnOutline, Uid,
+};
 
 #[derive(Debug)]
 pub struct Node {
     pub name: Name,
     pub span: Interval,
     pub kind: NodeKind,
-    id: Print,
+    id: SpanId,
 }
 
 #[derive(Debug)]
@@ -45,19 +46,19 @@ pub struct Row<'t> {
 #[derive(Debug, Default)]
 pub struct Timeline {
     /// By parent.
-    nodes: HashMap<Option<Print>, Vec<Node>>,
-    delegated: Vec<Node>,
-    /// The span that started each subagent at each time.
-    parents: BTreeMap<(Name, Millis), Print>,
+    nodes: HashMap<Option<SpanId>, Vec<Node>>,
+    /// Subagents' turns, whose parents may come later.
+    delegated: Vec<(AgentKey, Node)>,
+    parents: Parents,
 }
 
 impl Timeline {
-    pub fn add(&mut self, origin: &Origin, event: &Event) {
+    pub fn add(&mut self, origin: &Origin, event: &Event, cost: Option<Cost>) {
         let (id, turn) = (event.uid().span_id(), event.turn.as_ref());
         let mut parent = turn.map(|turn| turn.id.span_id());
         let node = match &event.detail {
             Detail::Call(call) => {
-                let (tokens, cost_nanos) = (call.tokens, call.cost.map(|cost| cost.nanos));
+                let (tokens, cost_nanos) = (call.tokens, cost.map(|cost| cost.nanos));
                 let (input, cached, output) =
                     (tokens.total_input(), tokens.cache_read, tokens.output);
                 let kind = NodeKind::Call {
@@ -88,16 +89,8 @@ impl Timeline {
                 }
             }
             Detail::Turn(whole) => {
-                for Delegation {
-                    child,
-                    since,
-                    tool_span,
-                } in &whole.delegations
-                {
-                    let finished = tool_span
-                        .filter(|span| whole.unfinished.iter().all(|open| open.span_id != *span));
-                    self.parents
-                        .insert((child.clone(), *since), finished.unwrap_or(id));
+                if let Some(outline) = TurnOutline::of(origin, event, false) {
+                    self.parents.add(&outline);
                 }
                 let kind = NodeKind::Turn {
                     agent: origin.agent.clone(),
@@ -111,7 +104,7 @@ impl Timeline {
                     id,
                 };
                 if turn.is_some_and(|turn| turn.delegated) {
-                    return self.delegated.push(node);
+                    return self.delegated.push((origin.agent_key(), node));
                 }
                 parent = None;
                 node
@@ -123,22 +116,22 @@ impl Timeline {
 
     /// Call it once all events are added.
     pub fn rows(&mut self) -> Vec<Row<'_>> {
-        for node in std::mem::take(&mut self.delegated) {
-            let NodeKind::Turn { agent, .. } = &node.kind else {
-                continue;
-            };
-            let latest = self
-                .parents
-                .range((agent.clone(), Millis::EPOCH)..=(agent.clone(), node.span.start))
-                .next_back();
-            self.nodes
-                .entry(latest.map(|(_, parent)| *parent))
-                .or_default()
-                .push(node);
+        let delegated = std::mem::take(&mut self.delegated);
+        let nodes = self
+            .nodes
+            .values()
+            .flatten()
+            .chain(delegated.iter().map(|(_, node)| node));
+        let known: HashSet<_> = nodes.map(|node| node.id).collect();
+        for (agent, node) in delegated {
+            // A tool that gave no result has no row.
+            let parent = self.parents.of(agent, node.span.start).map(|parent| {
+                let tool = parent.tool_span.filter(|span| known.contains(span));
+                tool.unwrap_or(parent.turn.span_id())
+            });
+            self.nodes.entry(parent).or_default().push(node);
         }
         // A fork can hold the end of a turn that began in its source.
-        let known: std::collections::HashSet<_> =
-            self.nodes.values().flatten().map(|node| node.id).collect();
         let orphans: Vec<_> = self
             .nodes
             .extract_if(|parent, _| parent.is_some_and(|id| !known.contains(&id)))

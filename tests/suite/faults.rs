@@ -6,6 +6,9 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::os::unix::process::CommandExt;
 use std::time::Duration;
 
+use kimi_otel::model::Fingerprint;
+use kimi_otel::store::{Store, Survives};
+
 use crate::support::*;
 
 const BINARY: &str = env!("CARGO_BIN_EXE_kimi-otel");
@@ -161,11 +164,14 @@ fn a_state_from_a_newer_release() {
 fn a_state_copied_to_another_machine_starts_series_of_its_own_and_repeats_no_record() {
     let (user, wire) = after_one_export();
     let before = user.sink.take();
-    let mut journal = kimi_otel::journal::Journal::own(user.journal().parent().unwrap()).unwrap();
-    journal
-        .installation(kimi_otel::event::Print::of("another machine"))
+    let store = Store::own(user.journal().parent().unwrap()).unwrap();
+    let (machine, file) = (Fingerprint::of("another machine"), store.file_fingerprint());
+    store
+        .write(Survives::PowerLoss, |tx| {
+            tx.installation(machine, file, false)
+        })
         .unwrap();
-    drop(journal);
+    drop(store);
     wire.call(2);
     let after = user.export(&[]);
     assert_eq!(after.distinct_outputs(), [2]);

@@ -95,7 +95,7 @@ fn a_missing_or_half_written_state_json_changes_nothing() {
 }
 
 #[test]
-fn any_one_line_lost_or_overwritten_costs_at_most_its_own_call_and_repeats_none() {
+fn any_one_line_lost_or_overwritten_costs_at_most_its_own_call_and_repeats_no_call_or_decision() {
     let text = fs::read_to_string(&User::with_case("c-approval").files("wire.jsonl")[0]).unwrap();
     let user = User::with_case("c-approval");
     let (wire, all) = (&user.files("wire.jsonl")[0], user.export(&[]).calls().len());
@@ -109,7 +109,9 @@ fn any_one_line_lost_or_overwritten_costs_at_most_its_own_call_and_repeats_none(
             all - usize::from(line.contains("usage.record")),
             "{line}"
         );
-        assert_eq!(user.export(&["--final"]).calls().len(), 0, "{line}");
+        let sent = user.export(&["--final"]);
+        assert_eq!(sent.calls().len(), 0, "{line}");
+        assert_eq!(sent.events("tool_decision").len(), 0, "{line}");
     }
 }
 
@@ -165,6 +167,20 @@ fn a_line_of_a_hundred_megabytes_is_ordinary() {
         ),
         (json!([["4"]]), vec![1])
     );
+}
+
+#[test]
+fn a_line_past_the_limit_costs_only_itself() {
+    let user = User::new();
+    let wire = Writer::new(&user.home(), "s");
+    wire.call(1);
+    wire.append(r#"{"type":"turn.prompt","input":""#);
+    let file = fs::File::options().write(true).open(&wire.wire).unwrap();
+    file.set_len(300 << 20).unwrap();
+    wire.append("\"}\n");
+    wire.call(2);
+    user.run(&["export"]).ok().says("1 damaged line");
+    user.sink.take().assert_has(&[1, 2]);
 }
 
 #[test]

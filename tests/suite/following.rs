@@ -59,7 +59,7 @@ fn health_goes_out_at_each_interval() {
     wire.append("not json\n");
     wire.call(1);
     user.sink
-        .set(Mood::Only(&[kimi_otel::signal::Signal::Metrics]));
+        .set(Mood::Only(&[kimi_otel::model::Signal::Metrics]));
     let _bridge = user.spawn(&["run"]);
     eventually("the counters", || {
         user.sink.received().total("api_request.count", &[]) == 1.0

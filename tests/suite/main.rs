@@ -5,9 +5,14 @@
 
 mod counting;
 mod events;
+mod exclusions;
 mod faults;
+mod fields;
 mod files;
 mod following;
+mod forget;
+mod format_changes;
+mod homes;
 mod kikimimi;
 mod layers;
 mod privacy;

@@ -195,3 +195,16 @@ fn excluded_directories_send_nothing_even_half_made_or_already_queued() {
     half_made.works_in("/work/open");
     assert_eq!(user.export(&[]).distinct_outputs(), [5]);
 }
+
+#[test]
+fn a_comment_after_a_git_remote_is_not_sent() {
+    let user = User::new();
+    let remote =
+        format!("[remote \"origin\"]\n\turl = https://git.test/acme/shop.git ; was {CANARY}\n");
+    write(&user.path("shop/.git/config"), remote);
+    let wire = Writer::new(&user.home(), "s");
+    wire.works_in(user.path("shop").to_str().unwrap());
+    wire.call(1);
+    assert_clean(&user, &[user.run(&["export", "--project-labels"]).ok()]);
+    assert_eq!(user.sink.take().calls()[0]["vcs.repository.name"], "shop");
+}

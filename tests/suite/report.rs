@@ -1,5 +1,7 @@
 //! `report` and `status`.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -118,4 +120,22 @@ fn status_shows_a_dash_where_there_is_nothing_to_divide() {
         .says("wire 1 (50.0%), none 1 (50.0%)")
         .says("0 held, 0 queued, 0 refused");
     assert!(user.status()["signals"]["metrics"]["last_success"].is_string());
+}
+
+#[test]
+fn a_period_has_each_of_its_calls_however_old_the_wire() {
+    let user = User::new();
+    for (session, calls) in [
+        ("over", [(9, 1), (8, 2)]),
+        ("resumed", [(9, 4), (0, 8)]),
+        ("clock set back", [(0, 16), (1, 32)]),
+    ] {
+        let mut wire = Writer::new(&user.home(), session);
+        for (days, output) in calls {
+            wire.age = Duration::from_hours(24 * days);
+            wire.call(output);
+        }
+    }
+    let report = user.run(&["report", "--json", "--since", "1h"]).ok().json();
+    assert_eq!(report["totals"]["output_tokens"], 8 + 16);
 }

@@ -165,3 +165,103 @@ fn the_demo_touches_no_state_and_no_endpoint() {
     assert_eq!(Received::from_lines(&printed.out).calls().len(), 33);
     assert!(files_under(user.dir.path()).is_empty() && user.sink.log().headers.is_empty());
 }
+
+/// The user's sink is `default` and demands a token. The other is `local`.
+fn with_two_destinations() -> (User, Sink) {
+    let (user, local) = (
+        User::new().with("KIMI_OTEL_TOKEN", TOKEN),
+        Sink::start(None),
+    );
+    user.sink.log().demands = Some(format!("Bearer {TOKEN}"));
+    user.configure(&format!(
+        "endpoint = '{}'\nuser_email = 'me@example.com'\n\
+         [destinations.local]\nendpoint = '{}'\nsignals = ['logs']\nproject_labels = true",
+        user.sink.url, local.url
+    ));
+    Writer::new(&user.home(), "s").call(1);
+    (user, local)
+}
+
+#[test]
+fn a_named_destination_has_its_own_labels_and_gets_no_other_ones_token() {
+    let (user, local) = with_two_destinations();
+    let (there, here) = (user.export(&[]), local.take());
+    let labels = |sent: &Received| sent.table("api_request", &["user.email", "project.name"]);
+    assert_eq!(labels(&there), json!([["me@example.com", null]]));
+    assert_eq!(labels(&here), json!([["me@example.com", "project"]]));
+    assert!(here.points.is_empty() && !there.points.is_empty());
+    assert!(
+        local
+            .log()
+            .headers
+            .iter()
+            .all(|headers| !headers.contains_key("authorization"))
+    );
+}
+
+#[test]
+fn the_endpoint_flag_and_resend_pick_one_destination() {
+    let (user, local) = with_two_destinations();
+    let calls = || [&user.sink, &local].map(|sink| sink.take().calls().len());
+    user.run(&["export", "--endpoint", &local.url]).ok();
+    assert_eq!(calls(), [0, 1]);
+    user.run(&["export"]).ok();
+    assert_eq!(calls(), [1, 0]);
+    user.run(&["resend", "--to", "local", "--since", "all"])
+        .ok();
+    assert_eq!(calls(), [0, 1]);
+    user.run(&["resend", "--to", "locale"])
+        .exits(2)
+        .says("default, local");
+}
+
+#[test]
+fn status_and_doctor_tell_destinations_apart() {
+    let (user, local) = with_two_destinations();
+    local.set(Mood::Status(401));
+    user.run(&["export", "--events", "api_request"]).exits(1);
+    let status = user.status();
+    let queued = |name: &str| &status["destinations"][name]["logs"]["queued"];
+    assert_eq!((queued("default"), queued("local")), (&json!(0), &json!(1)));
+    assert_eq!(status["signals"], status["destinations"]["default"]);
+    user.run(&["status"])
+        .ok()
+        .says(&format!("logs (local)   {}", local.url));
+    user.run(&["doctor"])
+        .exits(1)
+        .says("destinations.local.project_labels true")
+        .says(&format!("ok      logs: {}", user.sink.url))
+        .says(&format!("PROBLEM logs (local): {}", local.url));
+}
+
+#[test]
+fn status_and_doctor_say_that_a_running_bridge_has_kept_its_settings() {
+    let user = User::with_case("a-requests");
+    user.configure("state_dir = 'elsewhere'");
+    let bridge = user.spawn(&["run"]);
+    eventually("the call", || user.sink.received().calls().len() == 1);
+    user.configure("state_dir = 'elsewhere'\nexclude = [");
+    eventually("the problem", || {
+        user.status()["config_problem"].is_string()
+    });
+    user.run(&["status"])
+        .ok()
+        .says("the configuration is invalid")
+        .says("the old ones are kept")
+        .says("calls          1");
+    user.run(&["doctor"]).exits(1).says("keeps its old ones");
+    drop(bridge);
+    assert!(user.status()["config_problem"].is_null());
+}
+
+#[test]
+fn since_all_undoes_the_files_limit() {
+    let user = User::with_case("a-requests");
+    user.configure("since = 2200-01-01");
+    assert_eq!(user.printed(&[]).calls().len(), 0);
+    assert_eq!(user.printed(&["--since", "all"]).calls().len(), 1);
+    assert_eq!(
+        user.run(&["report", "--csv", "--since", "all"]).ok().out,
+        user.run(&["report", "--csv"]).out
+    );
+}

@@ -3,7 +3,7 @@
 
 use std::fs;
 
-use kimi_otel::signal::Signal;
+use kimi_otel::model::Signal;
 use serde_json::json;
 
 use crate::support::*;
@@ -105,6 +105,13 @@ fn kikimimi_gets_logs_only_and_its_new_token_is_picked_up() {
     configure(TOKEN);
     let sent = user.export(&[]);
     assert_eq!((sent.calls().len(), sent.points.len()), (1, 0));
+    assert!(
+        user.sink
+            .log()
+            .headers
+            .iter()
+            .all(|headers| !headers.contains_key("content-encoding"))
+    );
 
     let other = Sink::start(None);
     user.run(&["init", "--endpoint", &other.url])
@@ -165,6 +172,158 @@ fn a_failed_init_changes_nothing_and_a_repeated_one_keeps_choices_and_drops_old_
     user.run(&["init", "--endpoint", &url])
         .ok()
         .says("host's name; your email");
+}
+
+#[test]
+fn init_adds_a_named_destination_and_leaves_the_rest_alone() {
+    let user = newcomer().with("KIMI_OTEL_TOKEN", TOKEN);
+    user.run(&["init", "--endpoint", &user.sink.url, "--signals", "logs"])
+        .ok();
+    let config = |user: &User| fs::read_to_string(user.config()).unwrap();
+    let before = config(&user);
+    let (first, second) = (Sink::start(None), Sink::start(None));
+    let user = user.with("OTEL_EXPORTER_OTLP_HEADERS", "Authorization=Basic shell");
+    write(&user.path("own-token"), "own");
+    user.run(&[
+        "init",
+        "--name",
+        "b",
+        "--endpoint",
+        &first.url,
+        "--token-file",
+        "own-token",
+    ])
+    .ok()
+    .says("`b`:\nTo be sent, as logs, metrics, traces");
+    let added = config(&user);
+    assert!(
+        added
+            .strip_prefix(&before)
+            .unwrap()
+            .starts_with("\n[destinations.b]\n"),
+        "{added}"
+    );
+    assert!(
+        first
+            .log()
+            .headers
+            .iter()
+            .all(|headers| headers["authorization"] == "Bearer own")
+    );
+
+    // Its endpoint finds it, with no name.
+    user.run(&["init", "--endpoint", &first.url]).ok();
+    assert_eq!(config(&user), added);
+    user.run(&["init", "--name", "c", "--endpoint", &first.url])
+        .exits(2)
+        .says("twice");
+    user.run(&["init", "--name", "default", "--yes"])
+        .exits(2)
+        .says("another name");
+    assert_eq!(config(&user), added);
+
+    user.run(&["init", "--name", "b", "--endpoint", &second.url])
+        .ok()
+        .says("resend --to b");
+    assert!(config(&user).starts_with(&before));
+    user.run(&["doctor"]).ok();
+    assert!(
+        second
+            .log()
+            .headers
+            .iter()
+            .all(|headers| !headers.contains_key("authorization"))
+    );
+    user.run(&["export"]).ok();
+    assert_eq!(
+        [&user.sink, &first, &second].map(|sink| sink.take().calls().len()),
+        [1, 0, 1]
+    );
+}
+
+#[test]
+fn a_repeated_init_adds_no_default_to_named_destinations() {
+    let (user, sink) = (newcomer(), Sink::start(None));
+    user.configure(&format!(
+        "destinations = {{ a = {{ endpoint = '{}' }} }}",
+        sink.url
+    ));
+    user.run(&["init", "--yes", "--home", ".kimi-code"]).ok();
+    let other = Sink::start(None);
+    user.run(&["init", "--name", "b", "--endpoint", &other.url])
+        .ok();
+    let config: toml::Table = fs::read_to_string(user.config()).unwrap().parse().unwrap();
+    assert_eq!(Vec::from_iter(config.keys()), ["destinations", "homes"]);
+    assert_eq!(
+        config["destinations"]["b"]["endpoint"].as_str(),
+        Some(&*other.url)
+    );
+}
+
+#[test]
+fn init_keeps_gzip_if_it_is_accepted_and_nobody_has_chosen() {
+    let refusing_gzip = Mood::Refusing("\x1f");
+    for (mood, chosen, want) in [
+        (Mood::Accepting, "", "gzip"),
+        (refusing_gzip, "", "none"),
+        (Mood::Accepting, "compression = 'none'", "none"),
+    ] {
+        let user = User::new();
+        user.sink.set(mood);
+        user.configure(&format!("endpoint = '{}'\n{chosen}", user.sink.url));
+        user.run(&["init", "--yes"]).ok();
+        let config: toml::Table = fs::read_to_string(user.config()).unwrap().parse().unwrap();
+        assert_eq!(config["compression"].as_str(), Some(want));
+    }
+}
+
+#[test]
+fn a_key_in_the_endpoint_is_shown_by_neither_init_nor_doctor() {
+    let user = User::new();
+    let url = format!("{}/in/{CANARY}?key={CANARY}", user.sink.url);
+    for (mood, code) in [(Mood::Accepting, 0), (Mood::Status(401), 1)] {
+        user.sink.set(mood);
+        for command in ["init", "doctor"] {
+            write(&user.home().join("sessions/keep"), "");
+            let run = user.run(&[command, "--endpoint", &url]).exits(code);
+            assert!(!format!("{run:?}").contains(CANARY), "{run:?}");
+        }
+    }
+}
+
+#[test]
+fn doctor_shows_exclusions_and_fails_on_a_change_of_format() {
+    let user = User::new();
+    let wire = Writer::new(&user.home(), "s");
+    wire.call(1);
+    user.configure(r"exclude = ['C:\clients']");
+    let run = user.run(&["doctor"]).ok().says(r"excluded: C:\clients");
+    assert_eq!(run.err, "");
+    let renamed = fs::read_to_string(&wire.wire)
+        .unwrap()
+        .replace("inputOther", "inputFresh");
+    write(&wire.wire, renamed);
+    user.run(&["doctor"])
+        .exits(1)
+        .says("PROBLEM format: 1 call(s) lack a token count");
+    user.export(&[]);
+    fs::remove_dir_all(&wire.session).unwrap();
+    user.run(&["status"]).ok().says("lack a token count");
+    user.run(&["doctor"]).exits(1).says("when last read");
+}
+
+#[test]
+fn doctor_fails_on_a_damaged_row_until_it_is_forgotten() {
+    let user = User::with_case("a-requests");
+    user.export(&[]);
+    let damage = "UPDATE events SET body = x'ff' WHERE key = (SELECT min(key) FROM events)";
+    rusqlite::Connection::open(user.journal())
+        .unwrap()
+        .execute(damage, [])
+        .unwrap();
+    user.run(&["doctor"]).exits(1).says("1 row(s) are damaged");
+    user.run(&["forget", "--before", "2200-01-01"]).ok();
+    user.run(&["doctor"]).ok();
 }
 
 #[test]

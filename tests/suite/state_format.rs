@@ -25,14 +25,7 @@ fn format_1_opens_whole() {
         [&json!(49), &json!(1), &json!(154)]
     );
 
-    let journal = kimi_otel::journal::Journal::visit(user.journal().parent().unwrap()).unwrap();
-    let wires = journal.known_wires().unwrap();
-    assert!(
-        wires.len() > 10
-            && wires
-                .keys()
-                .all(|&wire| journal.cursor(wire).unwrap().unwrap().position.offset > 0)
-    );
+    assert!(status["wires"].as_u64().unwrap() > 10);
 
     user.run(&[
         "resend",

@@ -146,6 +146,147 @@ fn a_damaged_line_shows_as_a_gap() {
     assert_eq!(first["response"]["message"]["provenance"], "reconstructed");
 }
 
+/// A running `view`.
+struct Viewer {
+    process: Background,
+    host: String,
+    /// Of the address that it printed.
+    query: String,
+}
+
+impl Viewer {
+    fn start(user: &User, flags: &[&str]) -> Self {
+        let process = user.spawn(&[&["view"], flags].concat());
+        eventually("the address", || {
+            process.output().contains("open that address")
+        });
+        let output = process.output();
+        let address = output.lines().find_map(|line| line.strip_prefix("http://"));
+        let (host, query) = address.unwrap().split_once('/').unwrap();
+        Self {
+            process,
+            host: host.to_owned(),
+            query: query.to_owned(),
+        }
+    }
+
+    fn restart(self, user: &User) -> Self {
+        drop(self.process);
+        let (_, port) = self.host.split_once(':').unwrap();
+        Self::start(user, &["--port", port, "--no-open"])
+    }
+
+    fn request(&self, path: &str, headers: &str) -> String {
+        let (mut socket, mut reply) = (TcpStream::connect(&self.host).unwrap(), String::new());
+        write!(
+            socket,
+            "GET {path} HTTP/1.1\r\n{headers}\r\nConnection: close\r\n\r\n"
+        )
+        .unwrap();
+        socket.read_to_string(&mut reply).unwrap();
+        assert!(reply.contains("content-security-policy: default-src 'none'"));
+        reply
+    }
+
+    fn front_page(&self, query: &str, cookie: &str) -> String {
+        let headers = format!("Host: {}\r\nCookie: {cookie}", self.host);
+        self.request(&format!("/{query}"), &headers)
+    }
+
+    fn admits(&self, query: &str, cookie: &str) -> bool {
+        self.front_page(query, cookie).starts_with("HTTP/1.1 200")
+    }
+
+    /// The cookie that `query` earns.
+    fn log_in(&self, query: &str) -> String {
+        let reply = self.front_page(query, "");
+        let header = reply
+            .lines()
+            .find_map(|line| line.strip_prefix("set-cookie: "));
+        let (cookie, attributes) = header.unwrap().split_once(';').unwrap();
+        assert!(attributes.contains("Max-Age=") && attributes.contains("HttpOnly"));
+        cookie.to_owned()
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_browser_is_opened_with_a_code_that_works_once() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let user = User::new();
+    let (opener, opened) = (user.path("bin/xdg-open"), user.path("opened"));
+    write(&opener, "#!/bin/sh\necho \"$@\" > \"$HOME/opened\"\n");
+    std::fs::set_permissions(&opener, PermissionsExt::from_mode(0o700)).unwrap();
+    let user = user.with("PATH", opener.parent().unwrap().display());
+    let start = || {
+        write(&opened, "");
+        let viewer = Viewer::start(&user, &["--port", "0"]);
+        let arguments = || std::fs::read_to_string(&opened).unwrap();
+        eventually("the browser", || arguments().ends_with('\n'));
+        assert!(!arguments().contains(viewer.query.strip_prefix("?token=").unwrap()));
+        let code = arguments()
+            .trim()
+            .replace(&format!("http://{}/", viewer.host), "");
+        (viewer, code)
+    };
+
+    let (viewer, code) = start();
+    assert!(!viewer.admits("?code=guess", ""));
+    let cookie = viewer.log_in(&code);
+    assert!(!viewer.admits(&code, ""));
+    assert!(viewer.admits(&code, &cookie), "a reload works");
+    drop(viewer);
+
+    let (viewer, code) = start();
+    assert!(viewer.admits(&code, &viewer.log_in(&viewer.query)));
+    assert!(
+        !viewer.admits(&code, ""),
+        "a browser that is logged in uses it up too"
+    );
+}
+
+#[test]
+fn a_login_outlives_a_restart_until_the_secret_is_deleted() {
+    let user = User::new();
+    let secret = user.path("state/view-secret");
+    let user = user.with("KIMI_OTEL_STATE_DIR", secret.parent().unwrap().display());
+    let viewer = Viewer::start(&user, &["--port", "0", "--no-open"]);
+    let (old_token, cookie) = (viewer.query.clone(), viewer.log_in(&viewer.query));
+    assert!(viewer.admits(&old_token, ""));
+    assert!(!cookie.contains(&std::fs::read_to_string(&secret).unwrap()));
+    #[cfg(unix)]
+    assert_eq!(
+        std::os::unix::fs::MetadataExt::mode(&secret.metadata().unwrap()) & 0o777,
+        0o600
+    );
+
+    let viewer = viewer.restart(&user);
+    assert!(viewer.admits("", &cookie) && !viewer.admits(&old_token, ""));
+
+    std::fs::remove_file(&secret).unwrap();
+    assert!(!viewer.admits("", &cookie));
+    let fresh = viewer.log_in(&viewer.query);
+    let viewer = viewer.restart(&user);
+    assert!(viewer.admits("", &fresh) && !viewer.admits("", &cookie));
+}
+
+#[test]
+fn without_a_state_folder_a_login_lasts_for_the_run() {
+    let user = User::new().with("KIMI_OTEL_STATE_DIR", "a-file");
+    write(&user.path("a-file"), "");
+    let viewer = Viewer::start(&user, &["--port", "0", "--no-open"]);
+    assert!(
+        viewer
+            .process
+            .output()
+            .contains("only while this `view` runs")
+    );
+    let cookie = viewer.log_in(&viewer.query);
+    assert!(viewer.admits("", &cookie));
+    assert!(!viewer.restart(&user).admits("", &cookie));
+}
+
 #[cfg(unix)]
 #[test]
 fn the_page_needs_its_token_and_host_and_stays_in_the_sessions_folder() {
@@ -157,26 +298,10 @@ fn the_page_needs_its_token_and_host_and_stays_in_the_sessions_folder() {
     std::fs::remove_file(&linked.wire)
         .and_then(|()| std::os::unix::fs::symlink(&outside.wire, &linked.wire))
         .unwrap();
-    let server = user.spawn(&["view", "--port", "0", "--no-open"]);
-    eventually("the address", || server.output().contains('\n'));
-    let output = server.output();
-    let (host, query) = output
-        .lines()
-        .next()
-        .unwrap()
-        .strip_prefix("http://")
-        .unwrap()
-        .split_once('/')
-        .unwrap();
+    let viewer = Viewer::start(&user, &["--port", "0", "--no-open"]);
+    let (host, query) = (&*viewer.host, &viewer.query);
     let get = |path: &str, as_host: &str| {
-        let (mut socket, mut reply) = (TcpStream::connect(host).unwrap(), String::new());
-        write!(
-            socket,
-            "GET {path} HTTP/1.1\r\nHost: {as_host}\r\nConnection: close\r\n\r\n"
-        )
-        .unwrap();
-        socket.read_to_string(&mut reply).unwrap();
-        assert!(reply.contains("content-security-policy: default-src 'none'"));
+        let reply = viewer.request(path, &format!("Host: {as_host}"));
         (reply[9..12].to_owned(), reply.contains(CANARY))
     };
     assert_eq!(
@@ -195,6 +320,55 @@ fn the_page_needs_its_token_and_host_and_stays_in_the_sessions_folder() {
         assert_eq!(
             get(&format!("/session/{session}{query}"), host),
             ("404".to_owned(), false)
+        );
+    }
+}
+
+#[test]
+fn the_front_page_warns_of_a_changed_format() {
+    let user = User::new();
+    Writer::new(&user.home(), "s").record(
+        serde_json::json!({"type": "usage.record", "usage": {"inputFresh": 1, "output": 1}}),
+    );
+    let viewer = Viewer::start(&user, &["--port", "0", "--no-open"]);
+    assert!(
+        viewer
+            .front_page(&viewer.query, "")
+            .contains("format has changed")
+    );
+}
+
+#[test]
+fn the_waterfall_nests_each_span_as_its_trace_does() {
+    for case in cases().iter().filter(|case| case.contains("subagent")) {
+        let user = User::with_case(case);
+        let spans = user.printed(&[]).spans;
+        let parent = |span: &&Item| spans.iter().find(|above| above.span == span.parent);
+        let turns = spans
+            .iter()
+            .filter(|span| span.name.starts_with("invoke_agent"));
+        let mut traced: Vec<_> = turns
+            .map(|turn| std::iter::successors(Some(turn), parent).count() - 1)
+            .collect();
+
+        let viewer = Viewer::start(&user, &["--port", "0", "--no-open"]);
+        let session = spans[0]["session.id"].as_str().unwrap();
+        let page = viewer.request(
+            &format!("/session/{session}{}", viewer.query),
+            &format!("Host: {}", viewer.host),
+        );
+        let depth_of_turn = |row: &str| {
+            row.split_once(r#""><span class="kind turn""#)?
+                .0
+                .parse()
+                .ok()
+        };
+        let mut drawn: Vec<usize> = page.split("depth-").filter_map(depth_of_turn).collect();
+        traced.sort_unstable();
+        drawn.sort_unstable();
+        assert!(
+            drawn.contains(&2) && drawn == traced,
+            "{case}: {drawn:?} {traced:?}"
         );
     }
 }

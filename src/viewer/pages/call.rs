@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::message::{self, badge, body};
 use super::{Options, Pager, call_url, layout, local, session_url};
-use crate::event::Call;
+use crate::model::Call;
 use crate::report::{Totals, grouped, money, percent};
 use crate::viewer::render::{self, duration};
 use crate::viewer::transcript::{Changes, DiffLine, Exchange, Session, Tool};
@@ -94,7 +94,7 @@ fn request_card(exchange: &Exchange, call: &Call) -> Markup {
 
 fn response_card(exchange: &Exchange, call: &Call) -> Markup {
     let mut totals = Totals::default();
-    totals.add(&exchange.event);
+    totals.add(&exchange.event, exchange.cost);
     html! { section.card {
         h2 { "Response" @if let Some(source) = &call.usage_source { span.badge.reconstructed { (source) " by Kimi Code" } } }
         dl.facts {

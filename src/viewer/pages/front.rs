@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
+use std::path::PathBuf;
 
 use jiff::tz::TimeZone;
 use maud::{Markup, html};
@@ -9,14 +10,12 @@ use serde::Deserialize;
 use strum::{EnumIter, IntoEnumIterator, IntoStaticStr};
 
 use super::{Options, Pager, layout, local, session_url, stats};
-use crate::name::Name;
-use crate::price;
-use crate::read::{self, Plan, Reading};
+use crate::ingest::{Reading, Survey};
+use crate::kimi::wire::Depth;
+use crate::model::{self, Millis, Name};
 use crate::report::{Totals, grouped, money, percent};
-use crate::time::Millis;
 use crate::viewer::chart::{self, Daily};
 use crate::viewer::transcript;
-use crate::wire::Depth;
 
 const SESSIONS_A_PAGE: usize = 50;
 
@@ -40,54 +39,59 @@ struct SessionRow {
 }
 
 pub fn front(reading: &Reading, options: &Options) -> Markup {
-    let (plan, zone) = (Plan::of_homes(reading), TimeZone::system());
+    let (survey, zone) = (Survey::plan(reading, Millis::EPOCH), TimeZone::system());
+    let jobs = survey.plan.jobs.iter();
+    let dirs = jobs
+        .map(|job| {
+            (
+                job.origin.session.clone(),
+                job.path.session_dir().to_owned(),
+            )
+        })
+        .collect();
     let (mut daily, mut by_model, mut totals) = (
         Daily::new(),
         BTreeMap::<Name, Totals>::new(),
         Totals::default(),
     );
     let mut sessions = BTreeMap::<Name, SessionRow>::new();
-    let health = read::survey_jobs(
-        &plan.jobs,
-        Depth::Calls,
-        &reading.prices,
-        |origin, event| {
-            let Some(call) = event.call() else { return };
-            let session = sessions.entry(origin.session.clone()).or_default();
-            session.latest = session.latest.max(event.time);
-            session.project = origin
-                .project
-                .as_ref()
-                .map(|project| project.name.clone())
-                .unwrap_or_default();
-            let day = daily
-                .entry(event.time.local(&zone).date())
-                .or_default()
-                .entry(call.model.clone())
-                .or_default();
-            for sum in [
-                day,
-                by_model.entry(call.model.clone()).or_default(),
-                &mut session.totals,
-                &mut totals,
-            ] {
-                sum.add(event);
-            }
-        },
-    );
+    let health = survey.run(Depth::Calls, |origin, event| {
+        let Some(call) = event.call() else { return };
+        let session = sessions.entry(origin.session.clone()).or_default();
+        session.latest = session.latest.max(event.time);
+        session.project = origin
+            .project
+            .as_ref()
+            .map(|project| project.name.clone())
+            .unwrap_or_default();
+        let day = daily
+            .entry(event.time.local(&zone).date())
+            .or_default()
+            .entry(call.model.clone())
+            .or_default();
+        let cost = reading.prices.cost(event);
+        for sum in [
+            day,
+            by_model.entry(call.model.clone()).or_default(),
+            &mut session.totals,
+            &mut totals,
+        ] {
+            sum.add(event, cost);
+        }
+    });
     let mut ranked: Vec<_> = by_model.iter().collect();
     ranked.sort_by_key(|(_, totals)| Reverse(totals.all_tokens()));
     let models: Vec<_> = ranked.iter().map(|(model, _)| *model).collect();
     let content = html! {
         h1 { "Kimi Code on this machine" }
-        @for problem in &health.unreadable { p.warning { (problem) } }
+        @for warning in health.warnings() { p.warning { (warning) } }
         (stats(&totals))
         @if sessions.is_empty() {
             p.card { "No calls yet. They show here once Kimi Code has made some; " code { "--home" } " names another home." }
         } @else {
             div.columns {
                 figure.card { figcaption { "Tokens by day" } (chart::bars(&daily, &models, |sum| sum.all_tokens() as f64, abbreviated)) }
-                figure.card { figcaption { "Cost by day" } (chart::bars(&daily, &models, |sum| price::dollars(sum.cost_nanos), dollars)) }
+                figure.card { figcaption { "Cost by day" } (chart::bars(&daily, &models, |sum| model::dollars(sum.cost_nanos), dollars)) }
             }
             section.card {
                 (usage_table(&["Model"], ranked.iter().enumerate().map(|(rank, (model, sum))| (html! { td { (chart::swatch(rank)) (model) } }, *sum))))
@@ -98,7 +102,7 @@ pub fn front(reading: &Reading, options: &Options) -> Markup {
                     })))
                 }
             }
-            (session_table(&plan, sessions.into_iter().collect(), options))
+            (session_table(&dirs, sessions.into_iter().collect(), options))
         }
     };
     layout("Sessions", &[], &content)
@@ -120,7 +124,11 @@ fn usage_table<'a>(keys: &[&str], rows: impl Iterator<Item = (Markup, &'a Totals
     } }
 }
 
-fn session_table(plan: &Plan, mut sessions: Vec<(Name, SessionRow)>, options: &Options) -> Markup {
+fn session_table(
+    dirs: &HashMap<Name, PathBuf>,
+    mut sessions: Vec<(Name, SessionRow)>,
+    options: &Options,
+) -> Markup {
     sessions.sort_by(|(_, a), (_, b)| match options.sort {
         Column::Project => a.project.cmp(&b.project),
         Column::Latest => b.latest.cmp(&a.latest),
@@ -136,11 +144,7 @@ fn session_table(plan: &Plan, mut sessions: Vec<(Name, SessionRow)>, options: &O
     if options.reverse {
         sessions.reverse();
     }
-    let dirs: HashMap<_, _> = plan
-        .jobs
-        .iter()
-        .map(|job| (&job.origin.session, job.path.session_dir()))
-        .collect();
+
     let pager = Pager::new(options.page.unwrap_or(1), SESSIONS_A_PAGE, sessions.len());
     let query = |column: Column, reverse: bool| {
         format!(

@@ -15,9 +15,8 @@ use serde::Deserialize;
 pub use self::call::call;
 pub use self::front::front;
 pub use self::session::session;
-use crate::event::Uid;
+use crate::model::{Millis, Uid};
 use crate::report::{Totals, grouped, money, percent};
-use crate::time::Millis;
 
 const IN_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
 

@@ -3,12 +3,12 @@
 use maud::{Markup, html};
 
 use super::{Options, Pager, call_url, layout, local, stats};
-use crate::event::{Interval, ToolOutcome};
+use crate::kimi::wire::Depth;
+use crate::model::{Interval, ToolOutcome};
 use crate::report::{Totals, grouped, money, percent, ratio};
 use crate::viewer::render::duration;
 use crate::viewer::timeline::{NodeKind, Row, Timeline};
 use crate::viewer::transcript::Session;
-use crate::wire::Depth;
 
 const ROWS_A_PAGE: usize = 300;
 /// The style sheet indents this far.
@@ -17,9 +17,10 @@ const DEEPEST: usize = 6;
 pub fn session(session: &Session<'_>, options: &Options) -> Markup {
     let (mut timeline, mut totals) = (Timeline::default(), Totals::default());
     session.events(Depth::Events, |origin, event| {
-        timeline.add(origin, event);
+        let cost = session.prices.cost(event);
+        timeline.add(origin, event, cost);
         if event.call().is_some() {
-            totals.add(event);
+            totals.add(event, cost);
         }
     });
     let rows = timeline.rows();

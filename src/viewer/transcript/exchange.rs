@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 use super::history::Entry;
 use super::source::{At, Source};
 use super::{Message, Part, Provenance};
-use crate::event::{Event, Origin};
+use crate::model::{Cost, Event, Origin, hex};
 
 const NOT_A_STEP: &str = "The wire keeps only the usage of a compaction, review or prediction, and of a step whose beginning is lost.";
 const PARAMETERS: [&str; 9] = [
@@ -50,6 +50,7 @@ pub struct Exchange {
     pub origin: Origin,
     /// A call.
     pub event: Event,
+    pub cost: Option<Cost>,
     /// The agent's step before this one.
     pub previous: Option<Box<Exchange>>,
     pub(super) sent: Option<Sent>,
@@ -85,10 +86,7 @@ impl Exchange {
         else {
             return self.absent("The wire has no system prompt before this call.");
         };
-        let hash: String = Sha256::digest(text)
-            .iter()
-            .map(|byte| format!("{byte:02x}"))
-            .collect();
+        let hash = hex(&Sha256::digest(text));
         match request["systemPromptHash"].as_str() {
             Some(sent) if sent == hash => Part::recorded(text.to_owned()),
             Some(_) => Part::reconstructed(

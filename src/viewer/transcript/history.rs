@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::source::At;
-use crate::wire::record::MessageOrigin;
+use crate::kimi::wire::record::MessageOrigin;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Entry {

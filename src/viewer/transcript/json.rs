@@ -4,7 +4,7 @@ use serde::{Serialize, Serializer};
 use serde_json::{Map, Value, json};
 
 use super::{Exchange, Part, Tool};
-use crate::price;
+use crate::model;
 
 #[derive(Serialize)]
 struct Shown<'a> {
@@ -73,7 +73,7 @@ impl Serialize for Exchange {
                     "cache_creation_tokens": call.tokens.cache_creation,
                     "source": call.usage_source.as_deref().unwrap_or("provider"),
                 },
-                "cost_usd": call.cost.map(|cost| price::dollars(cost.nanos)),
+                "cost_usd": self.cost.map(|cost| model::dollars(cost.nanos)),
                 "duration_ms": call.duration_ms,
                 "ttft_ms": call.ttft_ms,
             }),

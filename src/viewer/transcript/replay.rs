@@ -13,18 +13,18 @@ use serde::de::IgnoredAny;
 use super::exchange::{Exchange, Sent};
 use super::history::{Announced, Appended, Entry, Gap, History};
 use super::source::{At, Source};
-use crate::event::{Event, Print};
-use crate::price::Prices;
-use crate::read::Job;
-use crate::resolve::Resolver;
-use crate::tail::{Line, Lines};
-use crate::wire::record::Record;
-use crate::wire::{self, Condition, Depth, Kind};
+use crate::ingest::Job;
+use crate::ingest::tail::{Line, Lines};
+use crate::kimi::resolve::Resolver;
+use crate::kimi::wire::record::Record;
+use crate::kimi::wire::{self, Condition, Depth, Kind};
+use crate::model::{Event, Fingerprint};
+use crate::policy::Prices;
 
 /// A step's request, without a copy of its messages while they are still the start of the history.
 #[derive(Clone, Debug, Default)]
 struct Step {
-    uuid: Option<Print>,
+    uuid: Option<Fingerprint>,
     sent: Sent,
     message_count: usize,
     is_detached: bool,
@@ -51,6 +51,7 @@ pub struct Stop<'r> {
     pub event: &'r Event,
     replay: &'r Replay,
     job: &'r Job,
+    prices: &'r Prices,
     source: &'r Rc<Source>,
 }
 
@@ -59,6 +60,7 @@ impl Stop<'_> {
         let exchange = |event: &Event, step: Option<&Step>| Exchange {
             origin: self.job.origin.clone(),
             event: event.clone(),
+            cost: self.prices.cost(event),
             sent: step.map(|step| step.clone().detached(&self.replay.history.entries).sent),
             reply: step.map(|step| step.reply.clone()).unwrap_or_default(),
             previous: None,
@@ -84,13 +86,13 @@ pub fn replay<B>(
     let mut buffer = Vec::new();
     let mut lines = Lines::open(job.path.file(), None, &mut buffer)?;
     let (mut resolver, mut replay) = (Resolver::default(), Replay::default());
-    let mut stop_at = |replay: &mut Replay, mut event: Event| {
+    let mut stop_at = |replay: &mut Replay, event: Event| {
         if event.call().is_some() {
-            prices.apply(&mut event);
             visit(Stop {
                 event: &event,
                 replay,
                 job,
+                prices,
                 source: &source,
             })?;
             if let Some(step) = replay.step_of(&event) {
@@ -217,7 +219,7 @@ impl Replay {
             Kind::StepBegin => {
                 self.history.settle();
                 self.step = Step {
-                    uuid: head.event.uuid.map(Print::of),
+                    uuid: head.event.uuid.map(Fingerprint::of),
                     ..Step::default()
                 };
                 self.note_request();

@@ -7,13 +7,13 @@ use std::path::Path;
 
 use super::Exchange;
 use super::replay::{Stop, replay};
-use crate::event::{Event, Origin, Uid};
-use crate::name::Name;
-use crate::price::Prices;
-use crate::read::{self, Job, Plan, Reading};
-use crate::text;
-use crate::wire::Depth;
-use crate::wire::layout::is_absence;
+use crate::ingest::{self, Job, Plan, Reading};
+use crate::kimi::SessionInfo;
+use crate::kimi::layout::is_absence;
+use crate::kimi::wire::Depth;
+use crate::model::{Event, Name, Origin, Uid};
+use crate::platform::text;
+use crate::policy::Prices;
 
 #[derive(Debug, thiserror::Error)]
 pub enum TranscriptError {
@@ -24,20 +24,20 @@ pub enum TranscriptError {
     )]
     NoCall(Uid),
     #[error(transparent)]
-    Unreadable(#[from] read::Unreadable),
+    Unreadable(#[from] ingest::Unreadable),
 }
 
 pub struct Session<'r> {
     pub id: Name,
     /// Its own wires, after those that may have a prior claim to their records.
     jobs: Vec<Job>,
-    prices: &'r Prices,
+    pub prices: &'r Prices,
 }
 
 /// The session that a call is counted in.
 pub fn session_of(reading: &Reading, uid: Uid) -> Result<Name, TranscriptError> {
     let mut found = None;
-    read::survey(reading, Depth::Calls, |origin, event| {
+    ingest::survey(reading, Depth::Calls, |origin, event| {
         found = found
             .take()
             .or_else(|| (event.uid() == uid).then(|| origin.session.clone()))
@@ -46,7 +46,7 @@ pub fn session_of(reading: &Reading, uid: Uid) -> Result<Name, TranscriptError> 
 }
 
 pub fn title(session_dir: &Path) -> Option<String> {
-    let file = Some(session_dir.join("state.json")).filter(|file| is_inside(file, session_dir))?;
+    let file = Some(SessionInfo::file(session_dir)).filter(|file| is_inside(file, session_dir))?;
     let state: serde_json::Value = serde_json::from_str(&text::read(&file).ok()?).ok()?;
     state["title"]
         .as_str()
@@ -94,7 +94,7 @@ impl<'r> Session<'r> {
 
     /// The events that are counted in this session: not those that a fork inherited.
     pub fn events(&self, depth: Depth, mut each: impl FnMut(&Origin, &Event)) {
-        read::survey_jobs(&self.jobs, depth, self.prices, |origin, event| {
+        ingest::survey_jobs(&self.jobs, depth, |origin, event| {
             if origin.session == self.id {
                 each(origin, event);
             }
@@ -139,7 +139,7 @@ impl<'r> Session<'r> {
             match replay(job, self.prices, &mut visit) {
                 Ok(ControlFlow::Break(value)) => return Ok(Some(value)),
                 Err(error) if !is_absence(&error) => {
-                    return Err(read::Unreadable::Wire(job.path.clone(), error).into());
+                    return Err(ingest::Unreadable::Wire(job.path.clone(), error).into());
                 }
                 _ => {}
             }

@@ -4,9 +4,8 @@ use std::fmt;
 use std::sync::{Arc, Mutex};
 
 use fastrand::Rng;
-use kimi_otel::journal::Fate;
-use kimi_otel::signal::Signal;
-use kimi_otel::transport::{Obstacle, Reply, Transport};
+use kimi_otel::model::{EndpointId, Signal};
+use kimi_otel::transport::{Arrival, Obstacle, Packing, Reply, Transport};
 
 use crate::support::Received;
 
@@ -16,39 +15,68 @@ pub struct Crash;
 pub struct Backend {
     pub received: Received,
     pub is_recovering: bool,
-    pub random: Rng,
+    /// No request may have any of these, whatever becomes of it.
+    pub secrets: Vec<String>,
+    random: Rng,
 }
 
-pub struct Endpoint(pub Signal, pub Arc<Mutex<Backend>>);
+impl Backend {
+    pub fn new(random: Rng) -> Self {
+        Self {
+            received: Received::default(),
+            is_recovering: false,
+            secrets: Vec::new(),
+            random,
+        }
+    }
+}
+
+pub struct Endpoint {
+    pub name: String,
+    pub signal: Signal,
+    pub backend: Arc<Mutex<Backend>>,
+}
 
 impl Transport for Endpoint {
-    fn send(&mut self, request: Vec<u8>) -> Reply {
-        let mut backend = self.1.lock().unwrap();
-        let unavailable = |fate| Reply::Unavailable {
+    fn id(&self) -> EndpointId {
+        EndpointId::of(&self.to_string())
+    }
+
+    fn send(&mut self, request: bytes::Bytes, meanwhile: &mut dyn FnMut()) -> Reply {
+        meanwhile();
+        let mut backend = self.backend.lock().unwrap();
+        for secret in &backend.secrets {
+            assert_eq!(
+                memchr::memmem::find(&request, secret.as_bytes()),
+                None,
+                "{secret} in {self}"
+            );
+        }
+        let unavailable = |arrival| Reply::Unavailable {
             reason: String::new(),
-            fate,
+            arrival,
             overloaded: true,
             retry_after: None,
         };
-        let blocked = |fate| Reply::Blocked {
+        let blocked = |arrival| Reply::Blocked {
             reason: String::new(),
-            fate,
+            arrival,
             obstacle: Obstacle::Other,
         };
         let roll = Some(backend.random.u8(..20))
             .filter(|&roll| roll < 4 || !backend.is_recovering)
             .unwrap_or(u8::MAX);
         let (is_stored, reply) = match roll {
-            0 => (false, Some(unavailable(Fate::NeverArrived))),
-            1 => (false, Some(unavailable(Fate::MayHaveArrived))),
-            2 | 3 => (true, Some(unavailable(Fate::MayHaveArrived))),
-            4 => (false, Some(blocked(Fate::NeverArrived))),
-            5 => (backend.random.bool(), Some(blocked(Fate::MayHaveArrived))),
+            0 => (false, Some(unavailable(Arrival::Never))),
+            1 => (false, Some(unavailable(Arrival::Possible))),
+            2 | 3 => (true, Some(unavailable(Arrival::Possible))),
+            4 => (false, Some(blocked(Arrival::Never))),
+            5 => (backend.random.bool(), Some(blocked(Arrival::Possible))),
             // Loki stores what it can of a batch that it refuses; Prometheus stores none.
-            6 if self.0 != Signal::Metrics => {
+            6 if self.signal != Signal::Metrics => {
                 (backend.random.bool(), Some(Reply::Refused(String::new())))
             }
-            7 if self.0 != Signal::Metrics => (false, Some(Reply::TooLarge(String::new()))),
+            7 => (false, Some(Reply::TooLarge(String::new()))),
             8 => (
                 true,
                 Some(Reply::Accepted {
@@ -57,10 +85,7 @@ impl Transport for Endpoint {
                 }),
             ),
             9 | 10 => (roll == 9, None),
-            // A delta whose acknowledgement is lost and whose repeat is refused does count twice.
-            11 if !backend.received.points.iter().any(|point| point.is_delta) => {
-                (false, Some(Reply::Refused(String::new())))
-            }
+            6 | 11 | 12 => (false, Some(Reply::Refused(String::new()))),
             _ => (
                 true,
                 Some(Reply::Accepted {
@@ -70,20 +95,28 @@ impl Transport for Endpoint {
             ),
         };
         if is_stored {
-            backend.received.add_protobuf(self.0, &request);
+            backend.received.add_protobuf(self.signal, &request);
         }
         drop(backend);
         reply.unwrap_or_else(|| std::panic::resume_unwind(Box::new(Crash)))
     }
 
     /// A few records, so that there are many requests.
-    fn most_bytes(&self) -> usize {
-        8_000
+    fn packing(&self) -> Packing {
+        Packing {
+            json: false,
+            gzip: false,
+            most_bytes: 8_000,
+        }
+    }
+
+    fn time_limit(&self) -> std::time::Duration {
+        std::time::Duration::MAX
     }
 }
 
 impl fmt::Display for Endpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("the simulation")
+        write!(f, "{} for {}", self.signal, self.name)
     }
 }

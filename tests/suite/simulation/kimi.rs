@@ -6,10 +6,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use fastrand::Rng;
-use kimi_otel::time::Millis;
-use kimi_otel::wire::layout::WirePath;
+use kimi_otel::kimi::layout::{Entry, WirePath};
+use kimi_otel::model::Millis;
 use serde_json::{Value, json};
 
+use super::user::CLIENTS;
 use crate::support::write;
 
 #[derive(Debug)]
@@ -48,6 +49,7 @@ pub struct Kimi {
     pub now: Millis,
     pub calls: Vec<Call>,
     wires: Vec<Wire>,
+    has_slept: bool,
     random: Rng,
 }
 
@@ -58,6 +60,7 @@ impl Kimi {
             now,
             calls: Vec::new(),
             wires: Vec::new(),
+            has_slept: false,
             random,
         };
         kimi.new_session();
@@ -91,15 +94,20 @@ impl Kimi {
         paths
             .iter()
             .filter(|_| self.random.bool())
-            .filter_map(|path| WirePath::within(&self.home, path))
+            .filter_map(|path| match Entry::at(&self.home, path)? {
+                Entry::Wire(wire) => Some(wire),
+                Entry::Folder => None,
+            })
             .collect()
     }
 
     pub fn new_session(&mut self) {
-        let session = self.name();
+        let client = self.random.choice(CLIENTS).unwrap();
+        let session = format!("{}-of-{client}", self.name());
+        let state = json!({"createdAt": self.now.get(), "cwd": directory("/clients", &session)});
         write(
             &self.session_dir(&session).join("state.json"),
-            json!({"createdAt": self.now.get()}).to_string(),
+            state.to_string(),
         );
         self.new_wire(session, "main".to_owned());
     }
@@ -315,15 +323,17 @@ impl Kimi {
 
     /// Copies what a session has on disk, even in the middle of a step. The copy appears bit by bit.
     pub fn fork(&mut self) {
-        let (at, session) = (self.pick(), self.name());
+        let at = self.pick();
         let (source, has_marker) = (self.wires[at].session.clone(), self.random.bool());
+        let session = format!("{}-of-{}", self.name(), client_of(&source));
+        let cwd = directory(["/clients", "/open"][self.random.usize(..2)], &session);
         // By a clock that was set back, a fork can look older than its source.
         let made = if self.random.bool() {
             self.now
         } else {
             self.now - Duration::from_hours(9)
         };
-        let late_state = Some(json!({"createdAt": made.get(), "forkedFrom": source}));
+        let late_state = Some(json!({"createdAt": made.get(), "forkedFrom": source, "cwd": cwd}));
         for at in 0..self.wires.len() {
             if self.wires[at].session == source && self.whole_lines(at) > 0 {
                 let (agent, lines) = (
@@ -348,6 +358,9 @@ impl Kimi {
     pub fn migrate(&mut self) {
         let at = self.pick();
         if self.whole_lines(at) > 0 {
+            if self.has_slept {
+                self.endanger(Some(at));
+            }
             self.shift(at);
             self.replace(at);
         }
@@ -410,6 +423,25 @@ impl Kimi {
         self.new_session();
     }
 
+    /// Moves a session out of its client's folder.
+    pub fn move_session(&mut self) {
+        let at = self.pick();
+        let session = &self.wires[at].session;
+        let file = self.session_dir(session).join("state.json");
+        let mut state: Value = serde_json::from_slice(&fs::read(&file).unwrap()).unwrap();
+        state["cwd"] = json!(directory("/open", session));
+        write(&file, state.to_string());
+    }
+
+    /// A call that waits for its end must go on waiting. Lines that are not yet on disk have a time
+    /// from before the sleep, which no real line would.
+    pub fn sleep(&mut self, time: Duration) {
+        self.calls
+            .iter_mut()
+            .for_each(|call| call.may_go_early |= !call.is_written);
+        (self.now, self.has_slept) = (self.now + time, true);
+    }
+
     pub fn jump_clock(&mut self, to: Millis) {
         self.endanger(None);
         self.now = to;
@@ -430,4 +462,12 @@ impl Kimi {
             };
         }
     }
+}
+
+fn client_of(session: &str) -> &str {
+    session.rsplit('-').next().unwrap()
+}
+
+fn directory(top: &str, session: &str) -> String {
+    format!("{top}/{0}/shop-of-{0}", client_of(session))
 }

@@ -5,19 +5,24 @@
 mod endpoint;
 mod kimi;
 mod process;
+mod user;
 
 use std::collections::BTreeSet;
+use std::fs;
 use std::time::Duration;
 
 use fastrand::Rng;
-use kimi_otel::read::{self, Reading};
-use kimi_otel::time::Millis;
-use kimi_otel::wire::Depth;
+use kimi_otel::ingest::{self, Reading};
+use kimi_otel::kimi::wire::Depth;
+use kimi_otel::model::{Millis, Signal};
 use rayon::prelude::*;
 
 use self::kimi::Kimi;
 use self::process::Process;
+use self::user::User;
 use crate::support::Received;
+
+const NIGHT: Duration = Duration::from_hours(8);
 
 #[test]
 fn every_call_arrives_once_whatever_happens() {
@@ -39,9 +44,10 @@ fn simulate(seed: u64) {
     let start = Millis::new(1_800_000_000_000);
     let mut kimi = Kimi::new(dir.path().join("home"), start, random.fork());
     let mut process = Process::new(dir.path(), start, random.fork());
-    for _ in 0..random.usize(10..70) {
+    let mut has_jumped = false;
+    for _ in 0..random.usize(10..80) {
         kimi.now = kimi.now + Duration::from_millis(random.u64(..3_000));
-        match random.u8(..100) {
+        match random.u8(..110) {
             0..5 => kimi.new_session(),
             5..9 => kimi.new_agent(),
             9..27 => kimi.work(),
@@ -51,22 +57,84 @@ fn simulate(seed: u64) {
             52..55 => kimi.migrate(),
             // What Kimi Code destroys before we have read it is beyond any promise.
             55..61 => {
-                process.catch_up(kimi.now);
+                process.read_everything(kimi.now);
                 [Kimi::repair, Kimi::truncate_in_place, Kimi::delete_session][random.usize(..3)](
                     &mut kimi,
                 );
             }
-            61..64 => kimi.jump_clock(
-                start - Duration::from_mins(50) + Duration::from_mins(random.u64(..300)),
-            ),
-            64..67 => process.restart(kimi.now),
-            67..69 => process.resend(random.bool()),
-            69..83 => process.read(kimi.now, &kimi.some_wires()),
+            // A call that is held for an excluded session is released as it stands.
+            61..64 if !process.user.is_excluding() => {
+                kimi.jump_clock(
+                    start - Duration::from_mins(50) + Duration::from_mins(random.u64(..300)),
+                );
+                has_jumped = true;
+            }
+            64..66 if !has_jumped => {
+                process.read_everything(kimi.now);
+                process.sleep(NIGHT);
+                kimi.sleep(NIGHT);
+            }
+            66..67 => {
+                process.catch_up(kimi.now);
+                kimi.move_session();
+            }
+            67..69 => {
+                let away = dir.path().join("away");
+                fs::rename(&kimi.home, &away).unwrap();
+                process.catch_up(kimi.now);
+                fs::rename(&away, &kimi.home).unwrap();
+            }
+            69..76 => {
+                [
+                    User::change_labels,
+                    User::change_exclusions,
+                    User::add_late_destination,
+                ][random.usize(..5) / 2](&mut process.user);
+                process.restart(kimi.now);
+            }
+            76..78 => process.resend(random.bool()),
+            78..92 => process.read(kimi.now, &kimi.some_wires()),
             _ => process.deliver(kimi.now),
         }
     }
     kimi.write_all();
-    check(&kimi, &process.finish(kimi.now));
+    let [first, second] = process.finish(kimi.now);
+    check(&kimi, &first);
+    check_second(&first, second, &process.user);
+}
+
+/// It has the same calls and nothing else, each with its project.
+fn check_second(first: &Received, mut second: Received, user: &User) {
+    assert!(first.logs.iter().all(|log| log["project.name"].is_null()));
+    assert_eq!(
+        (second.logs.len(), second.spans.len()),
+        (second.calls().len(), 0)
+    );
+    for log in &mut second.logs {
+        // An exclusion erases a project's name, and a deleted session cannot give it back.
+        if user.has_excluded {
+            log.attributes.remove("project.name");
+        } else if let Some(project) = log["project.name"].as_str() {
+            assert!(
+                log["session.id"]
+                    .as_str()
+                    .unwrap()
+                    .ends_with(&project["shop".len()..])
+            );
+        }
+    }
+    let outputs = first.distinct_outputs();
+    assert_eq!(second.distinct_outputs(), outputs);
+    match (
+        user.settings.destinations[1]
+            .signals
+            .contains(&Signal::Metrics),
+        user.has_excluded,
+    ) {
+        (false, _) => assert_eq!(second.points, []),
+        (true, false) => second.assert_has(&outputs),
+        (true, true) => assert!(second.total("api_request.count", &[]) <= outputs.len() as f64),
+    }
 }
 
 fn check(kimi: &Kimi, received: &Received) {
@@ -87,7 +155,7 @@ fn check(kimi: &Kimi, received: &Received) {
     }
 
     // However the bytes were split, a call is what one reading of the final files makes of it.
-    read::survey(
+    ingest::survey(
         &Reading {
             homes: vec![kimi.home.clone()],
             ..Reading::default()

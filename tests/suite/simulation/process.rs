@@ -4,42 +4,44 @@ use std::ops::ControlFlow;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use fastrand::Rng;
-use kimi_otel::bridge::{Courier, Ingest, Observer, Scope, Settings, Step};
-use kimi_otel::counters::Temporality;
-use kimi_otel::journal::{Installation, Journal, SharedJournal};
-use kimi_otel::otlp::Envelope;
-use kimi_otel::price::{Prices, Rates};
-use kimi_otel::signal::Signal;
-use kimi_otel::time::Millis;
-use kimi_otel::wire::layout::WirePath;
+use kimi_otel::export::{
+    Exporter, Machine, Observer, Purpose, Reader, Route, Scope, Status, Step, open_exporters,
+    requeue,
+};
+use kimi_otel::kimi::layout::WirePath;
+use kimi_otel::model::{Millis, Signal};
+use kimi_otel::store::{SharedStore, Store};
 
 use super::endpoint::{Backend, Crash, Endpoint};
+use super::user::User;
 use crate::support::Received;
 
 struct Parts {
-    journal: SharedJournal,
-    ingest: Ingest,
-    couriers: Vec<Courier>,
+    store: SharedStore,
+    reader: Reader,
+    exporters: Vec<Exporter>,
     has_caught_up: bool,
 }
 
 pub struct Process {
-    state: PathBuf,
-    settings: Settings,
-    backend: Arc<Mutex<Backend>>,
+    dir: PathBuf,
+    pub user: User,
+    /// One for each destination.
+    backends: [Arc<Mutex<Backend>>; 2],
     parts: Option<Parts>,
     random: Rng,
 }
 
 /// Commits often, and may crash after some chunks.
-struct Reader {
+struct Fragile {
     chunks_left: usize,
     events_per_commit: usize,
 }
 
-impl Observer for Reader {
+impl Observer for Fragile {
     fn read(&mut self, _: u64, _: u64) -> ControlFlow<()> {
         self.chunks_left = self
             .chunks_left
@@ -55,24 +57,10 @@ impl Observer for Reader {
 
 impl Process {
     pub fn new(dir: &Path, now: Millis, mut random: Rng) -> Self {
-        let mut settings = Settings::default();
-        settings.reading.homes = vec![dir.join("home")];
-        settings.selection.signals.insert(Signal::Traces);
-        settings.metric_interval = std::time::Duration::from_secs(3);
-        settings.temporality = if random.u8(..4) == 0 {
-            Temporality::Delta
-        } else {
-            Temporality::Cumulative
-        };
-        let backend = Arc::new(Mutex::new(Backend {
-            received: Received::default(),
-            is_recovering: false,
-            random: random.fork(),
-        }));
         let mut process = Self {
-            state: dir.join("state"),
-            settings,
-            backend,
+            dir: dir.to_owned(),
+            user: User::new(dir.join("home"), now, random.fork()),
+            backends: [(); 2].map(|()| Arc::new(Mutex::new(Backend::new(random.fork())))),
             parts: None,
             random,
         };
@@ -86,49 +74,62 @@ impl Process {
         self.parts.as_mut().unwrap()
     }
 
-    /// With other prices and labels, which must not show in a repeat.
+    fn routes(&self) -> Vec<Route> {
+        let mut routes = Vec::new();
+        for (destination, backend) in self.user.settings.destinations.iter().zip(&self.backends) {
+            for &signal in &destination.signals {
+                let endpoint = Endpoint {
+                    name: destination.name.clone(),
+                    signal,
+                    backend: backend.clone(),
+                };
+                routes.push(Route {
+                    destination: destination.clone(),
+                    signal,
+                    transport: Box::new(endpoint),
+                });
+            }
+        }
+        routes
+    }
+
+    /// With the user's settings as they are now.
     pub fn restart(&mut self, now: Millis) {
         self.parts = None;
-        let rates = Rates {
-            input: 0.0,
-            output: self.random.f64(),
-            cache_read: 0.0,
-            cache_write: None,
+        for backend in &self.backends {
+            backend.lock().unwrap().secrets = self.user.secrets();
+        }
+        let reading = &self.user.settings.reading;
+        let store = SharedStore::new(Store::own(&self.dir.join("state")).unwrap());
+        let reader = Reader::new(store.clone(), reading.clone(), reading.project_labels).unwrap();
+        let machine = Machine {
+            cache_dir: Some(self.dir.join("cache")),
+            ..Machine::default()
         };
-        self.settings.reading.prices = Prices::new([("k3".to_owned(), rates)].into());
-        self.settings.labels.user_email = Some(format!("{}@example.com", self.random.u8(..3)));
-        let journal = SharedJournal::new(Journal::own(&self.state).unwrap());
-        let envelope = Envelope::new(&self.settings.labels, false, &Installation::default());
-        let courier = |&signal: &Signal| {
-            Courier::new(
-                signal,
-                &journal,
-                &self.settings,
-                &envelope,
-                Box::new(Endpoint(signal, self.backend.clone())),
-                now,
-            )
-            .unwrap()
-        };
-        let couriers = self
-            .settings
-            .selection
-            .signals
-            .iter()
-            .map(courier)
-            .collect();
-        let ingest = Ingest::new(journal.clone(), self.settings.reading.clone()).unwrap();
+        let exporters = open_exporters(
+            &store,
+            self.routes(),
+            reader.exclusions(),
+            &reading.prices,
+            &machine,
+            Purpose::Usual,
+            now,
+        )
+        .unwrap();
         self.parts = Some(Parts {
-            journal,
-            ingest,
-            couriers,
+            store,
+            reader,
+            exporters,
             has_caught_up: false,
         });
     }
 
     fn survive(&mut self, now: Millis, step: impl FnOnce(&mut Parts)) {
         match catch_unwind(AssertUnwindSafe(|| step(self.parts()))) {
-            Err(crash) if crash.is::<Crash>() => self.restart(now),
+            Err(crash) if crash.is::<Crash>() => {
+                self.user.change_labels();
+                self.restart(now);
+            }
             outcome => outcome.unwrap_or_else(|panic| resume_unwind(panic)),
         }
     }
@@ -137,65 +138,93 @@ impl Process {
         self.pass(now, Scope::Everything, usize::MAX);
     }
 
+    /// Also reads the sessions that were excluded.
+    pub fn read_everything(&mut self, now: Millis) {
+        if self.user.lift_exclusions() {
+            self.restart(now);
+        }
+        self.catch_up(now);
+    }
+
     /// As after hints for some of the wires.
     pub fn read(&mut self, now: Millis, hinted: &[WirePath]) {
-        let scope = if self.parts().has_caught_up && self.random.bool() {
-            Scope::Only(hinted)
-        } else {
-            Scope::Everything
-        };
+        let is_narrow = self.parts().has_caught_up && self.random.u8(..4) > 0;
         let chunks = self.random.usize(..8);
-        self.pass(now, scope, chunks);
+        self.pass(
+            now,
+            if is_narrow {
+                Scope::Only(hinted)
+            } else {
+                Scope::Everything
+            },
+            chunks,
+        );
     }
 
     fn pass(&mut self, now: Millis, scope: Scope<'_>, chunks_left: usize) {
-        let mut reader = Reader {
+        let mut observer = Fragile {
             chunks_left,
             events_per_commit: self.random.usize(1..30),
         };
         self.survive(now, |parts| {
             parts.has_caught_up = parts
-                .ingest
-                .pass(scope, now, &mut reader)
+                .reader
+                .pass(scope, now, &mut observer)
                 .unwrap()
-                .is_continue()
+                .is_continue();
         });
     }
 
+    pub fn sleep(&mut self, time: Duration) {
+        self.parts().reader.slept(time).unwrap();
+    }
+
     pub fn deliver(&mut self, now: Millis) {
-        for _ in 0..self.random.u8(1..6) {
-            let which = self.random.usize(..3);
-            self.survive(now, |parts| _ = parts.couriers[which].step(now).unwrap());
+        let exporters = self.parts().exporters.len();
+        let mut which = self.random.usize(..exporters);
+        for _ in 0..self.random.u8(1..12) {
+            if self.random.u8(..3) == 0 {
+                which = self.random.usize(..exporters);
+            }
+            let is_permitted = self.random.u8(..20) > 0;
+            self.survive(now, |parts| {
+                _ = parts.exporters[which].step(now, &|| is_permitted).unwrap()
+            });
         }
     }
 
     pub fn resend(&mut self, everything: bool) {
-        let selection = self.settings.selection.clone();
-        self.parts()
-            .journal
-            .lock()
-            .requeue(&selection, everything)
+        let mut routes = self.routes();
+        routes.retain(|route| route.signal != Signal::Metrics);
+        requeue(&self.parts().store.lock(), &routes, everything)
+            .unwrap()
             .unwrap();
     }
 
-    /// `resend`, then `export --final`, to an endpoint with passing faults only.
-    pub fn finish(mut self, now: Millis) -> Received {
-        self.backend.lock().unwrap().is_recovering = true;
+    /// `resend`, then `export --final` of everything, to endpoints with passing faults only.
+    pub fn finish(&mut self, now: Millis) -> [Received; 2] {
+        self.backends
+            .iter()
+            .for_each(|backend| backend.lock().unwrap().is_recovering = true);
+        self.user.select_everything();
+        self.restart(now);
         self.resend(false);
         self.catch_up(now);
-        self.parts().ingest.release_all(now).unwrap();
-        for courier in &mut self.parts().couriers {
-            courier.hurry();
-            while !matches!(courier.step(now).unwrap(), Step::Idle(_)) {}
+        self.parts().reader.release_all(now).unwrap();
+        for exporter in &mut self.parts().exporters {
+            exporter.hurry();
+            while !matches!(exporter.step(now, &|| true).unwrap(), Step::Idle(_)) {}
         }
-        let status = self.parts().journal.lock().status().unwrap();
+        let contents = self.parts().store.lock().read(|tx| tx.contents()).unwrap();
+        let status = Status::new(contents, &self.user.settings.reading.prices);
+        let mut queues = status.queues();
         assert!(
-            status
-                .signals
-                .values()
-                .all(|signal| signal.held + signal.queued + signal.refused == 0),
+            queues.all(|(.., queue)| queue.held + queue.queued + queue.refused == 0)
+                && status.set_aside == 0,
             "{status:?}"
         );
-        std::mem::take(&mut self.backend.lock().unwrap().received)
+        self.backends
+            .each_ref()
+            .map(|backend| std::mem::take(&mut backend.lock().unwrap().received))
     }
 }

@@ -9,7 +9,7 @@ use std::{fs, thread};
 
 pub use received::{Item, Received};
 pub use sink::{Mood, Sink, TOKEN};
-pub use user::{Run, User};
+pub use user::{Background, Run, User};
 pub use writer::Writer;
 
 pub const CANARY: &str = "CANARY-7f3a";

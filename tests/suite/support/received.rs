@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Index;
 
-use kimi_otel::signal::Signal;
+use kimi_otel::model::Signal;
 use opentelemetry_proto::tonic::collector::logs::v1::ExportLogsServiceRequest;
 use opentelemetry_proto::tonic::collector::metrics::v1::ExportMetricsServiceRequest;
 use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceRequest;
@@ -224,11 +224,8 @@ impl Received {
         for point in self.points.iter().filter(|p| {
             p.name.ends_with(metric) && with.iter().all(|(key, value)| p[key] == *value)
         }) {
-            let labels: Vec<_> = point
-                .attributes
-                .iter()
-                .filter(|(key, _)| *key != "user.email")
-                .collect();
+            let instance = &point.resource["service.instance.id"];
+            let labels = (&point.name, instance, &point.attributes, point.is_delta);
             series.entry(format!("{labels:?}")).or_default().push(point);
         }
         series.into_values().collect()
@@ -238,7 +235,8 @@ impl Received {
     pub fn total(&self, metric: &str, with: &[(&str, &str)]) -> f64 {
         let total = |mut points: Vec<&Item>| {
             if points[0].is_delta {
-                points.dedup_by_key(|point| (point.start, point.time, point.value));
+                points.sort_by_key(|point| (point.start, point.time));
+                points.dedup();
                 return points.iter().map(|point| point.value).sum();
             }
             assert!(
@@ -248,6 +246,29 @@ impl Received {
             points[points.len() - 1].value
         };
         self.series(metric, with).into_iter().map(total).sum()
+    }
+
+    /// What Prometheus makes of it: the deltas, and the rises of each series, where a fall is a reset.
+    pub fn increase(&self, metric: &str) -> f64 {
+        let mut series = BTreeMap::<_, Vec<_>>::new();
+        for point in self.points.iter().filter(|p| p.name.ends_with(metric)) {
+            let instance = &point.resource["service.instance.id"];
+            let labels = (&point.name, instance, &point.attributes, point.is_delta);
+            series.entry(format!("{labels:?}")).or_default().push(point);
+        }
+        let increase = |mut points: Vec<&Item>| -> f64 {
+            points.sort_by_key(|point| point.time);
+            points.dedup();
+            if points[0].is_delta {
+                return points.iter().map(|point| point.value).sum();
+            }
+            let rise = |pair: &[&Item]| match (pair[0].value, pair[1].value) {
+                (before, after) if after < before => after,
+                (before, after) => after - before,
+            };
+            points.windows(2).map(rise).sum()
+        };
+        series.into_values().map(increase).sum()
     }
 
     /// Every call arrived, each repeat was identical, and the counters are exact.

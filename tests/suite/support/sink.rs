@@ -13,7 +13,7 @@ use http_body_util::{BodyExt, Full};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto;
 use hyper_util::service::TowerToHyperService;
-use kimi_otel::signal::Signal;
+use kimi_otel::model::Signal;
 use tokio::runtime::Runtime;
 use tokio_rustls::TlsAcceptor;
 
@@ -30,8 +30,16 @@ pub enum Mood {
     Only(&'static [Signal]),
     /// 413 for more bytes than this.
     Limit(usize),
+    /// 400 for a request that has this text in it.
+    Refusing(&'static str),
+    /// 400 for more data points than this, as Google Cloud answers.
+    MostPoints(usize),
+    /// It stores the request, and answers 503.
+    LosingReplies,
     PartlyRejecting,
     RedirectingTo(String),
+    /// This very answer in any protocol, as a proxy gives it: a status, headers and a body.
+    Answering(u16, &'static [(&'static str, &'static str)], &'static [u8]),
 }
 
 #[derive(Debug, Default)]
@@ -117,6 +125,12 @@ impl Sink {
     }
 }
 
+fn points_in(signal: Signal, protobuf: &[u8]) -> usize {
+    let mut received = Received::default();
+    received.add_protobuf(signal, protobuf);
+    received.points.len()
+}
+
 async fn answer(
     State(log): State<Arc<Mutex<Log>>>,
     uri: Uri,
@@ -147,15 +161,25 @@ async fn answer(
             )
                 .into_response();
         }
+        Mood::Answering(status, headers, body) => {
+            let response = headers
+                .iter()
+                .fold(Response::builder(), |response, (name, value)| {
+                    response.header(*name, *value)
+                });
+            return response.status(*status).body(Body::from(*body)).unwrap();
+        }
         Mood::Status(status) => *status,
         Mood::Only(signals) if !signals.contains(&signal) => 404,
         Mood::Limit(bytes) if body.len() > *bytes => 413,
+        Mood::Refusing(text) if memchr::memmem::find(&body, text.as_bytes()).is_some() => 400,
+        Mood::MostPoints(most) if points_in(signal, &body) > *most => 400,
         _ => 200,
     };
     if status != 200 {
-        // As some gateways do, it quotes the credentials.
+        // As some gateways do, it quotes the credentials and the address.
         let words = format!(
-            "too large or unwelcome: {}",
+            "too large or unwelcome: {} at {uri}",
             header("authorization").unwrap_or_default()
         );
         let code = [(400, "3"), (401, "16"), (404, "12"), (413, "8")]
@@ -187,6 +211,9 @@ async fn answer(
         log.received.add_protobuf(signal, &message)
     }
     log.bodies.push(message);
+    if log.mood == Mood::LosingReplies {
+        return StatusCode::SERVICE_UNAVAILABLE.into_response();
+    }
     let reply: &[u8] = if log.mood == Mood::PartlyRejecting {
         b"\x0a\x0b\x08\x02\x12\x07too old"
     } else {

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use kimi_otel::time::Millis;
+use kimi_otel::model::Millis;
 use serde_json::{Value, json};
 
 use super::{CANARY, write};

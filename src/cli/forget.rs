@@ -1,0 +1,54 @@
+//! `forget`.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail};
+use jiff::tz::TimeZone;
+
+use super::args::Forget;
+use super::bad_usage;
+use crate::config::{Config, ConfigError, parse_moment};
+use crate::model::{Millis, Name, SessionKey};
+use crate::report::grouped;
+use crate::store::{Forgetting, Store, Survives};
+
+pub fn forget(config: &Config, options: &Forget) -> Result<ExitCode> {
+    let before = options.before.as_deref().map(parse_limit).transpose()?;
+    let store = Store::own_or_visit(&config.state_dir()?)?;
+    let session = options.session.as_deref();
+    let what = Forgetting {
+        before: before.unwrap_or(Millis::MAX),
+        session: session.map(|id| find_session(&store, id)).transpose()?,
+    };
+    let deleted = store.write(Survives::PowerLoss, |tx| tx.forget(what))?;
+    let scrubbed = store.scrub();
+    writeln!(
+        io::stdout(),
+        "Deleted {} event(s) from the journal. What an endpoint has got stays there, and so do Kimi Code's own files.",
+        grouped(deleted)
+    )?;
+    scrubbed.context("their bytes are still in the file, until `forget` is run again")?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn parse_limit(text: &str) -> Result<Millis, ConfigError> {
+    match parse_moment(text, &TimeZone::system()) {
+        Ok(Millis::EPOCH) => Err(bad_usage(
+            "--before",
+            "nothing is that old; to forget everything, give 0s",
+        )),
+        limit => limit.map_err(|problem| bad_usage("--before", problem)),
+    }
+}
+
+fn find_session(store: &Store, id: &str) -> Result<SessionKey> {
+    let key = SessionKey::of(id);
+    if !store.read(|tx| tx.session_keys())?.contains(&key) {
+        bail!(
+            "the journal has no session `{}`; give its whole id, as `kimi-otel report --by session` shows it",
+            Name::new(id)
+        );
+    }
+    Ok(key)
+}

@@ -1,0 +1,69 @@
+//! What `init` says will be sent, and what will not.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use jiff::tz::TimeZone;
+
+use crate::export::{Destination, Settings};
+use crate::model::{Millis, Name};
+use crate::report::grouped;
+use crate::setup::{self, Findings};
+
+/// It covers every destination, since named ones inherit from the top of the file.
+pub fn write(
+    out: &mut impl Write,
+    path: &Path,
+    settings: &Settings,
+    findings: &Findings,
+) -> io::Result<()> {
+    writeln!(out, "\nWrote {}.", path.display())?;
+    for destination in &settings.destinations {
+        if settings.destinations.len() > 1 || destination.name != Destination::DEFAULT {
+            writeln!(out, "\nThe destination `{}`:", destination.name)?;
+        }
+        write_destination(out, destination)?;
+    }
+    for (model, calls) in &findings.unpriced {
+        writeln!(
+            out,
+            "\n{model} has no price ({} calls). Before the first run, fill this in and add it to that file:",
+            grouped(*calls)
+        )?;
+        writeln!(out, "{}", setup::override_to_paste(model))?;
+    }
+    Ok(())
+}
+
+fn write_destination(out: &mut impl Write, destination: &Destination) -> io::Result<()> {
+    let mut sent = vec![
+        "token counts, costs and timings",
+        "names of models, tools, skills and agents",
+        "session ids, this host's name",
+    ];
+    let mut kept = vec![
+        "prompts, replies, tool arguments and output",
+        "titles, paths, error messages",
+    ];
+    let labels = &destination.labels;
+    let attributes = &labels.resource_attributes;
+    let has_email = labels.user_email.is_some() || attributes.contains_key("user.email");
+    for (is_sent, what) in [
+        (labels.projects, "project names and Git remotes"),
+        (has_email, "your email"),
+    ] {
+        if is_sent { &mut sent } else { &mut kept }.push(what);
+    }
+    let signals: Vec<&str> = destination.signals.iter().map(Into::into).collect();
+    let since = match destination.selection.since {
+        Millis::EPOCH => "the first session".to_owned(),
+        since => since.local(&TimeZone::system()).date().to_string(),
+    };
+    let (signals, sent) = (signals.join(", "), sent.join("; "));
+    writeln!(out, "To be sent, as {signals}, from {since} on: {sent}.")?;
+    for (key, value) in attributes {
+        let attribute = Name::new(&format!("{key}={value}"));
+        writeln!(out, "Also sent, from resource_attributes: {attribute}")?;
+    }
+    writeln!(out, "Not sent: {}.", kept.join("; "))
+}

@@ -1,0 +1,342 @@
+//! The bridge as a whole: catch up, follow, deliver, stop.
+
+use std::ops::ControlFlow;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use super::supervisor::{Delivery, Order, Supervisor};
+use super::{
+    Exporter, Machine, Observer, Permit, Purpose, Reader, Route, Scope, Status, open_exporters,
+};
+use crate::ingest::{Follower, Look, Reading, Scan, Waker};
+use crate::kimi::layout::WirePath;
+use crate::model::{Millis, Signal};
+use crate::store::{Meta, SharedStore, StoreError, Survives};
+use crate::transport::Cancel;
+
+/// Keeps a failed export within 30 s of its last progress.
+const PATIENCE: Duration = Duration::from_secs(25);
+/// The whole time that a stop may take to flush.
+const FLUSH_TIME: Duration = Duration::from_secs(4);
+/// We look every second, so a longer gap means that the machine was asleep.
+const SLEEP: Duration = Duration::from_secs(10);
+
+#[derive(Debug, thiserror::Error)]
+pub enum BridgeError {
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error(
+        "the exporter of {signal} for {destination} has crashed, which is a bug; nothing is lost by starting again"
+    )]
+    Died { signal: Signal, destination: String },
+}
+
+/// All that the settings decide.
+pub struct Setup {
+    pub reading: Reading,
+    pub routes: Vec<Route>,
+    /// Ends the requests of all `routes`.
+    pub cancel: Cancel,
+}
+
+/// Where a running bridge learns that its settings have changed.
+pub trait Reload {
+    /// Says no from a change until [`Reload::reload`] has rejected it.
+    fn permit(&self) -> Permit;
+
+    /// `Ok` if there are new settings, for which the bridge is to end. Otherwise, why the old ones stay.
+    fn reload(&mut self) -> Result<(), String>;
+}
+
+/// Asks a bridge to flush and return, from any thread.
+#[derive(Clone, Default)]
+pub struct Stopper {
+    asked: Arc<AtomicBool>,
+    waker: Arc<Mutex<Option<Waker>>>,
+}
+
+impl Stopper {
+    pub fn stop(&self) {
+        self.asked.store(true, Ordering::Relaxed);
+        self.waker
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .iter()
+            .for_each(Waker::wake);
+    }
+
+    pub fn is_asked(&self) -> bool {
+        self.asked.load(Ordering::Relaxed)
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Progress {
+    Read {
+        bytes: u64,
+        of: u64,
+    },
+    Sent {
+        items: u64,
+    },
+    /// The catch-up is journalled, and `run` goes on to follow.
+    Following,
+}
+
+pub enum Ending {
+    Stopped(Box<Outcome>),
+    /// The settings have changed, and a new bridge is to go on.
+    Outdated,
+}
+
+#[derive(Debug)]
+pub struct Outcome {
+    pub deliveries: Vec<Delivery>,
+    pub status: Status,
+    /// Stopped before the wires were read to their ends.
+    pub interrupted: bool,
+}
+
+impl Outcome {
+    /// Everything was read, and all that was ready was acknowledged.
+    pub fn is_complete(&self) -> bool {
+        let is_delivered = |delivery: &Delivery| delivery.drained && delivery.totals.refused == 0;
+        !self.interrupted
+            && self.status.unreadable.is_empty()
+            && self.deliveries.iter().all(is_delivered)
+    }
+}
+
+pub struct Bridge {
+    store: SharedStore,
+    reading: Reading,
+    purpose: Purpose,
+    reader: Reader,
+    exporters: Vec<Exporter>,
+    cancel: Cancel,
+    stopper: Stopper,
+}
+
+impl Bridge {
+    pub fn new(
+        store: SharedStore,
+        setup: Setup,
+        purpose: Purpose,
+        stopper: Stopper,
+    ) -> Result<Self, StoreError> {
+        let Setup {
+            reading,
+            routes,
+            cancel,
+        } = setup;
+        let keeps_projects = reading.project_labels || purpose == Purpose::Resend;
+        let reader = Reader::new(store.clone(), reading.clone(), keeps_projects)?;
+        let exporters = open_exporters(
+            &store,
+            routes,
+            reader.exclusions(),
+            &reading.prices,
+            &Machine::this(),
+            purpose,
+            Millis::now(),
+        )?;
+        let bridge = Self {
+            store,
+            reading,
+            purpose,
+            reader,
+            exporters,
+            cancel,
+            stopper,
+        };
+        bridge.note_config_problem(None).map(|()| bridge)
+    }
+
+    /// Catches up and delivers. For [`Purpose::Final`], calls and turns no longer wait for their ends.
+    pub fn export(mut self, progress: &dyn Fn(Progress)) -> Result<Outcome, BridgeError> {
+        if self.pass(Scope::Everything, None, progress)?.is_break() {
+            return self.outcome(None);
+        }
+        if self.purpose == Purpose::Final {
+            self.reader.release_all(Millis::now())?;
+        }
+        self.drain(progress)
+    }
+
+    /// Delivers what the journal has, and reads nothing.
+    pub fn deliver(self, progress: &dyn Fn(Progress)) -> Result<Outcome, BridgeError> {
+        let mut outcome = self.drain(progress)?;
+        // What the last run could not read is no fault of this one.
+        outcome.status.unreadable.clear();
+        Ok(outcome)
+    }
+
+    fn drain(mut self, progress: &dyn Fn(Progress)) -> Result<Outcome, BridgeError> {
+        let (permit, mut stopped): (Permit, _) = (Arc::new(|| true), None);
+        let deliveries =
+            self.supervise(Order::Drain(PATIENCE), &permit)
+                .drain(PATIENCE, |items| {
+                    progress(Progress::Sent { items });
+                    !self.stopper.is_asked()
+                        || stopped.get_or_insert_with(Instant::now).elapsed() < FLUSH_TIME
+                })?;
+        self.outcome(Some(deliveries))
+    }
+
+    /// Catches up, then follows the wires until it is stopped or its settings change.
+    pub fn run(
+        mut self,
+        settings: &mut dyn Reload,
+        progress: &dyn Fn(Progress),
+    ) -> Result<Ending, BridgeError> {
+        let (mut follower, permit) = (Follower::new(self.reading.clone()), settings.permit());
+        *self
+            .stopper
+            .waker
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner) = Some(follower.waker());
+        // Nothing is sent before all is journalled: Loki refuses entries far behind its newest.
+        if self
+            .pass(Scope::Everything, Some(&mut follower), progress)?
+            .is_break()
+        {
+            return Ok(Ending::Stopped(self.outcome(None)?.into()));
+        }
+        progress(Progress::Following);
+        let supervisor = self.supervise(Order::Stay, &permit);
+        let (mut problem, mut last_look) = (None, Millis::now());
+        while !self.stopper.is_asked() {
+            let look = follower.wait(self.reader.polled());
+            supervisor.check()?;
+            self.store.lock().check_in_place()?;
+            let rejected = match permit() {
+                true => None,
+                false => match settings.reload() {
+                    Ok(()) => return supervisor.halt().map(|()| Ending::Outdated),
+                    Err(problem) => Some(problem),
+                },
+            };
+            let scope = match &look {
+                Look::At(wires) if problem.is_none() => Scope::Only(wires),
+                _ => Scope::Everything,
+            };
+            match self.follow(scope, &mut follower, rejected, &mut last_look) {
+                Ok(has_news) => {
+                    problem = None;
+                    if has_news {
+                        supervisor.wake();
+                    }
+                }
+                // The wires keep what could not be stored, so a full disk is waited out.
+                Err(error) if error.fault.may_pass() => {
+                    if problem.replace(error.to_string()) != problem {
+                        tracing::error!("{error}");
+                    }
+                }
+                Err(error) => return Err(error.into()),
+            }
+        }
+        self.flush(supervisor)
+            .map(|outcome| Ending::Stopped(outcome.into()))
+    }
+
+    fn follow(
+        &mut self,
+        scope: Scope<'_>,
+        follower: &mut Follower,
+        config_problem: Option<String>,
+        last_look: &mut Millis,
+    ) -> Result<bool, StoreError> {
+        if let Some(problem) = &config_problem {
+            tracing::error!("the old settings stay in force: {problem}");
+            self.note_config_problem(config_problem)?;
+        }
+        let now = Millis::now();
+        let gap = Duration::from_millis(now.since(std::mem::replace(last_look, now)));
+        if gap > SLEEP {
+            self.reader.slept(gap)?;
+        }
+        Ok(self.pass(scope, Some(follower), &|_| {})? == ControlFlow::Continue(true))
+    }
+
+    fn flush(mut self, supervisor: Supervisor) -> Result<Outcome, BridgeError> {
+        let began = Instant::now();
+        let mut in_time = |_, _| match began.elapsed() < FLUSH_TIME / 2 {
+            true => ControlFlow::Continue(()),
+            false => ControlFlow::Break(()),
+        };
+        let _ = self
+            .reader
+            .pass(Scope::Everything, Millis::now(), &mut in_time)?;
+        let deliveries = supervisor.drain(FLUSH_TIME / 2, |_| began.elapsed() < FLUSH_TIME)?;
+        self.note_config_problem(None)?;
+        self.outcome(Some(deliveries))
+    }
+
+    fn supervise(&mut self, order: Order, permit: &Permit) -> Supervisor {
+        Supervisor::start(
+            std::mem::take(&mut self.exporters),
+            order,
+            permit,
+            self.cancel.clone(),
+        )
+    }
+
+    fn pass(
+        &mut self,
+        scope: Scope<'_>,
+        follower: Option<&mut Follower>,
+        progress: &dyn Fn(Progress),
+    ) -> Result<ControlFlow<(), bool>, StoreError> {
+        let mut observer = Onlooker {
+            stopper: &self.stopper,
+            follower,
+            progress,
+        };
+        self.reader.pass(scope, Millis::now(), &mut observer)
+    }
+
+    fn note_config_problem(&self, problem: Option<String>) -> Result<(), StoreError> {
+        self.store
+            .lock()
+            .write(Survives::Kill, |tx| tx.set(Meta::CONFIG_PROBLEM, &problem))
+    }
+
+    fn outcome(self, deliveries: Option<Vec<Delivery>>) -> Result<Outcome, BridgeError> {
+        let contents = self.store.lock().read(|tx| tx.contents())?;
+        Ok(Outcome {
+            interrupted: deliveries.is_none(),
+            deliveries: deliveries.unwrap_or_default(),
+            status: Status::new(contents, &self.reading.prices),
+        })
+    }
+}
+
+struct Onlooker<'a> {
+    stopper: &'a Stopper,
+    follower: Option<&'a mut Follower>,
+    progress: &'a dyn Fn(Progress),
+}
+
+impl Observer for Onlooker<'_> {
+    fn read(&mut self, bytes: u64, of: u64) -> ControlFlow<()> {
+        (self.progress)(Progress::Read { bytes, of });
+        match self.stopper.is_asked() {
+            true => ControlFlow::Break(()),
+            false => ControlFlow::Continue(()),
+        }
+    }
+
+    fn scanned(&mut self, scan: &Scan) {
+        self.follower
+            .iter_mut()
+            .for_each(|follower| follower.cover(scan));
+    }
+
+    fn changed(&mut self, wire: &WirePath) {
+        self.follower
+            .iter_mut()
+            .for_each(|follower| follower.resume(wire));
+    }
+}

@@ -1,0 +1,13 @@
+//! From wires to the journal. `wires` knows which have changed, the [`Reader`] makes a `pass` over
+//! those, and an `intake` stores what it finds. `review` applies new settings to what is stored.
+
+mod intake;
+mod pass;
+mod problems;
+mod reader;
+mod review;
+mod turns;
+mod wires;
+
+pub use self::pass::Observer;
+pub use self::reader::{Reader, Scope};

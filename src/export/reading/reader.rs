@@ -1,0 +1,172 @@
+//! Keeps the journal up to date with the wires, one pass at a time.
+
+use std::ops::ControlFlow;
+use std::time::Duration;
+
+use super::intake::Intake;
+use super::pass::{Observer, Pass};
+use super::problems::Problems;
+use super::review::{note_sessions, recall_targets, review};
+use super::wires::{Changes, Wires};
+use crate::ingest::{Plan, Planner, Reading, scan};
+use crate::kimi::layout::WirePath;
+use crate::model::{Fingerprint, Millis};
+use crate::policy::Exclusions;
+use crate::store::{SharedStore, Store, StoreError, Survives};
+
+#[derive(Clone, Copy, Debug)]
+pub enum Scope<'a> {
+    Everything,
+    /// Becomes `Everything` if one of them may be a fork or is gone, or if something held is due.
+    Only(&'a [WirePath]),
+}
+
+pub struct Reader {
+    store: SharedStore,
+    reading: Reading,
+    keeps_projects: bool,
+    planner: Planner,
+    /// Of the exclusions, when the stored sessions were last judged by them.
+    reviewed: Fingerprint,
+    wires: Wires,
+    problems: Problems,
+    next_release: Option<Millis>,
+}
+
+impl Reader {
+    /// Judges the stored sessions by `reading`. Their projects are erased unless `keeps_projects`.
+    pub fn new(
+        store: SharedStore,
+        reading: Reading,
+        keeps_projects: bool,
+    ) -> Result<Self, StoreError> {
+        let mut planner = Planner::new(&reading);
+        let locked = store.lock();
+        locked.read(|tx| recall_targets(tx, &mut planner.exclusions))?;
+        review(&locked, &mut planner, &reading, keeps_projects)?;
+        let (known, next_release) =
+            locked.read(|tx| Ok((tx.known_wires()?, tx.next_release()?)))?;
+        drop(locked);
+        Ok(Self {
+            store,
+            reading,
+            keeps_projects,
+            reviewed: planner.exclusions.fingerprint(),
+            planner,
+            wires: Wires::new(known),
+            problems: Problems::default(),
+            next_release,
+        })
+    }
+
+    pub fn exclusions(&self) -> &Exclusions {
+        &self.planner.exclusions
+    }
+
+    /// The wires that changed last, which are worth polling.
+    pub fn polled(&self) -> &[WirePath] {
+        &self.wires.polled
+    }
+
+    /// The machine was asleep, and Kimi Code with it, so that time is no part of any wait.
+    pub fn slept(&mut self, time: Duration) -> Result<(), StoreError> {
+        let extend = self.store.lock().write(Survives::Kill, |tx| {
+            tx.extend_holds(time).and_then(|()| tx.next_release())
+        });
+        extend.map(|next| self.next_release = next)
+    }
+
+    /// Says whether there may be something new to send, or breaks if the observer did.
+    pub fn pass(
+        &mut self,
+        scope: Scope<'_>,
+        now: Millis,
+        observer: &mut dyn Observer,
+    ) -> Result<ControlFlow<(), bool>, StoreError> {
+        let is_due = self.next_release.is_some_and(|due| due <= now);
+        let narrow = match scope {
+            Scope::Only(paths) if !is_due => self.wires.changes_among(paths),
+            _ => None,
+        };
+        let is_complete = narrow.is_none();
+        let changes = match narrow {
+            Some(changes) if changes.changed.is_empty() => return Ok(ControlFlow::Continue(false)),
+            Some(changes) => {
+                changes
+                    .changed
+                    .iter()
+                    .for_each(|found| observer.changed(&found.path));
+                changes
+            }
+            None => {
+                let scan = scan(&self.reading.distinct_homes());
+                observer.scanned(&scan);
+                self.problems.note_scan(&scan);
+                self.wires.changes_in(scan)
+            }
+        };
+        let shared = self.store.clone();
+        let store = shared.lock();
+        let plan = self.plan(&store, &changes, now)?;
+        let pass = Pass {
+            store: &store,
+            wires: &self.wires,
+            now,
+            is_complete,
+        };
+        let Some(tally) = pass
+            .run(&plan, &changes, observer)
+            .map_err(|fault| store.error(fault))?
+        else {
+            return Ok(ControlFlow::Break(()));
+        };
+        self.problems.note_unreadable(&tally.unreadable);
+        for (wire, stamp, live) in tally.finished {
+            self.wires.finished(wire, stamp, live);
+        }
+        if is_complete {
+            self.wires.tidy(&changes.gone);
+        }
+        if is_complete || tally.has_written || !plan.undecided.is_empty() {
+            self.next_release = store.write(Survives::Kill, |tx| {
+                self.problems.save(tx).and_then(|()| tx.next_release())
+            })?;
+        }
+        Ok(ControlFlow::Continue(tally.has_events))
+    }
+
+    /// Releases all that is held, for a machine that is about to vanish.
+    pub fn release_all(&mut self, now: Millis) -> Result<(), StoreError> {
+        let store = self.store.lock();
+        let release = || {
+            let mut intake = Intake::begin(&store, Survives::PowerLoss, now)?;
+            intake.release(Millis::MAX)?;
+            intake.place_turns()?;
+            intake.commit()
+        };
+        release().map_err(|fault| store.error(fault))
+    }
+
+    fn plan(&mut self, store: &Store, changes: &Changes, now: Millis) -> Result<Plan, StoreError> {
+        let plan = store.read(|tx| {
+            let starts = self.wires.starts(tx, &changes.changed)?;
+            self.planner.plan(starts, |session| tx.location(session))
+        })?;
+        // That a session is excluded must outlast anything.
+        let survives = if plan.excluded.is_empty() {
+            Survives::Kill
+        } else {
+            Survives::PowerLoss
+        };
+        store.write(survives, |tx| {
+            note_sessions(tx, &plan, &self.planner.exclusions, now)
+        })?;
+        if !plan.excluded.is_empty() || self.planner.exclusions.fingerprint() != self.reviewed {
+            review(store, &mut self.planner, &self.reading, self.keeps_projects)?;
+            self.reviewed = self.planner.exclusions.fingerprint();
+        }
+        self.wires.note_plan(&plan, &changes.changed);
+        self.problems.note_plan(&plan);
+        Ok(plan)
+    }
+}

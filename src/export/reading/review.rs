@@ -1,0 +1,113 @@
+//! Applies the exclusions and the wish for project labels to the sessions that are stored.
+
+use std::path::PathBuf;
+
+use foldhash::HashSet;
+
+use crate::ingest::{Plan, Planner, Reading, Start, scan};
+use crate::model::{Millis, SessionKey};
+use crate::policy::Exclusions;
+use crate::store::{Fault, Meta, Store, StoreError, Survives, Tx};
+
+/// An exclusion goes on covering all that it has ever led to, such as a drive that is now unplugged.
+pub fn recall_targets(tx: &Tx<'_>, exclusions: &mut Exclusions) -> Result<(), Fault> {
+    for (id, targets) in tx.get(Meta::EXCLUSIONS)?.unwrap_or_default() {
+        let same = exclusions.0.iter_mut().filter(|rule| rule.id == id);
+        same.for_each(|rule| rule.targets.merge(&targets));
+    }
+    Ok(())
+}
+
+/// Does nothing unless the settings have changed. Project names are erased unless `keeps_projects`.
+pub fn review(
+    store: &Store,
+    planner: &mut Planner,
+    reading: &Reading,
+    keeps_projects: bool,
+) -> Result<(), StoreError> {
+    let fingerprint = |planner: &Planner| {
+        let labels = u64::from(reading.project_labels) + u64::from(keeps_projects);
+        planner.exclusions.fingerprint().and_number(labels)
+    };
+    if store.read(|tx| tx.get(Meta::REVIEWED))? != Some(fingerprint(planner)) {
+        store.write(Survives::PowerLoss, |tx| {
+            let sessions: HashSet<_> = tx.session_keys()?.into_iter().collect();
+            if !sessions.is_empty() && (reading.project_labels || !planner.exclusions.is_empty()) {
+                look_again(tx, planner, &reading.distinct_homes(), &sessions)?;
+            }
+            for session in sessions {
+                let mut location = tx.location(session)?;
+                planner.exclusions.mark(&mut location);
+                tx.put_location(session, &location)?;
+                if !keeps_projects || !planner.exclusions.allow(&location) {
+                    tx.erase_project(session)?;
+                }
+            }
+            let targets = planner
+                .exclusions
+                .0
+                .iter()
+                .map(|rule| (rule.id, rule.targets.clone()));
+            tx.set(Meta::EXCLUSIONS, &targets.collect())?;
+            tx.set(Meta::REVIEWED, &fingerprint(planner))
+        })?;
+    }
+    store.scrub()
+}
+
+/// Learns the directories and projects of those of `sessions` that still exist.
+fn look_again(
+    tx: &Tx<'_>,
+    planner: &mut Planner,
+    homes: &[PathBuf],
+    sessions: &HashSet<SessionKey>,
+) -> Result<(), Fault> {
+    let wires = scan(homes).wires.into_iter().map(|found| found.path);
+    let stored = wires.filter(|path| sessions.contains(&SessionKey::of(&path.session())));
+    let plan = planner.plan(
+        stored.map(|path| (path, Start::Again)).collect(),
+        |session| tx.location(session),
+    )?;
+    note_sessions(tx, &plan, &planner.exclusions, Millis::now())
+}
+
+/// Stores what `plan` has found out about its homes and sessions.
+pub fn note_sessions(
+    tx: &Tx<'_>,
+    plan: &Plan,
+    exclusions: &Exclusions,
+    now: Millis,
+) -> Result<(), Fault> {
+    let wires = plan
+        .jobs
+        .iter()
+        .map(|job| &job.path)
+        .chain(&plan.excluded)
+        .chain(&plan.undecided);
+    for home in wires
+        .map(|wire| wire.home().as_os_str())
+        .collect::<HashSet<_>>()
+    {
+        tx.put_home(home.as_ref(), now)?;
+    }
+    let mut is_any_cleared = false;
+    for session in &plan.sessions {
+        let is_allowed = exclusions.allow(&session.location);
+        is_any_cleared |= is_allowed && !exclusions.is_empty() && tx.is_unlocated(session.key)?;
+        tx.put_session(
+            session.key,
+            session.home,
+            &session.location,
+            session.project.as_ref(),
+        )?;
+        if !is_allowed {
+            tx.erase_project(session.key)?;
+        }
+    }
+    // Its events may have been withheld while nothing said where it works.
+    if is_any_cleared {
+        tx.reconsider_left_out()
+    } else {
+        Ok(())
+    }
+}

@@ -1,0 +1,17 @@
+//! From the journal to an endpoint. An [`Exporter`] takes requests from its `feed`, which is
+//! `records` for logs and traces and `rounds` for metrics. `queues` prepares the journal for them.
+
+mod counting;
+mod exporter;
+mod feed;
+mod health;
+mod notes;
+mod places;
+mod queues;
+mod records;
+mod rounds;
+mod witness;
+
+pub use self::exporter::{Exporter, Permit, Step};
+pub use self::notes::Totals;
+pub use self::queues::{Machine, Purpose, Route, open_exporters, requeue};

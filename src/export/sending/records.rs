@@ -1,0 +1,290 @@
+//! Log records or spans, oldest first. Each is sealed before it can leave, and stays queued until
+//! it is settled.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::feed::{Batch, Body, Fate, Feed, Outlet};
+use super::places::{Places, Standing};
+use crate::encode::{Encoder, Record};
+use crate::model::{Envelope, Millis, Place, Project, Seal, Signal, Stream};
+use crate::policy::{Departure, Earlier};
+use crate::store::{Entry, Fault, Journalled, Labelled, Lane, Reason, StoreError, Survives, Tx};
+use crate::transport::{Arrival, Size};
+
+/// `resend` queues from another process, which cannot wake us.
+const LOOK_AGAIN: Duration = Duration::from_secs(5);
+const LEAST_TAKEN: usize = 200;
+
+struct Outgoing {
+    entry: Entry,
+    stored: Arc<Journalled>,
+    seal: Seal,
+    is_first: bool,
+    place: Option<Place>,
+    project: Option<Arc<Project>>,
+}
+
+/// What goes into one request.
+#[derive(Default)]
+struct Taken {
+    envelope: Arc<Envelope>,
+    items: Vec<Outgoing>,
+    has_more: bool,
+}
+
+pub struct RecordFeed {
+    outlet: Outlet,
+    signal: Signal,
+    /// Whether a log record carries its span's ids.
+    links: bool,
+    encoder: Encoder,
+    open: Taken,
+    /// What follows the open batch, if all of that is acknowledged.
+    prepared: Option<(Taken, Body)>,
+    /// Of the last request, as a guess at the next.
+    last: Size,
+}
+
+impl RecordFeed {
+    pub fn new(outlet: Outlet, signal: Signal, has_traces: bool) -> Self {
+        Self {
+            encoder: Encoder::new(outlet.packing.json),
+            outlet,
+            signal,
+            links: has_traces,
+            open: Taken::default(),
+            prepared: None,
+            last: Size::default(),
+        }
+    }
+
+    /// The oldest that are ready from the position `from` on, as a request. Nothing is sealed yet.
+    fn make(&mut self, from: u64, room: Size) -> Result<Option<(Taken, Body)>, StoreError> {
+        // What is taken and then does not fit is decoded twice.
+        let fitting = room.bytes / self.last.bytes.div_ceil(self.last.items.max(1)).max(1);
+        let limit = room
+            .items
+            .min(fitting)
+            .min(LEAST_TAKEN.max(self.last.items * 4))
+            .max(1);
+        let mut taken = self.outlet.store.lock().write(Survives::Kill, |tx| {
+            tx.admit(self.outlet.queue, self.signal)?;
+            loop {
+                let taken = self.take(tx, from, limit)?;
+                if !taken.items.is_empty() || !taken.has_more {
+                    return Ok(taken);
+                }
+            }
+        })?;
+        if taken.items.is_empty() {
+            return Ok(None);
+        }
+        let records = taken.items.iter().map(Outgoing::record);
+        let request = self
+            .encoder
+            .records(self.signal, &taken.envelope, records, room.bytes);
+        taken.has_more |= request.items < taken.items.len();
+        taken.items.truncate(request.items);
+        let body = self.outlet.pack(request, taken.items.len())?;
+        self.last = body.size;
+        Ok(Some((taken, body)))
+    }
+
+    /// Puts up to `limit` entries to the gate. Those that are not to go now leave the queue.
+    fn take(&self, tx: &Tx<'_>, from: u64, limit: usize) -> Result<Taken, Fault> {
+        let Outlet {
+            queue,
+            endpoint,
+            gate,
+            ..
+        } = &self.outlet;
+        let entries = tx.peek(*queue, from, limit)?;
+        let positions: Vec<_> = entries.iter().map(|entry| entry.position).collect();
+        let mut seals = tx
+            .seals(*queue, *endpoint, &positions)?
+            .into_iter()
+            .peekable();
+        let mut taken = Taken {
+            has_more: entries.len() == limit,
+            ..Taken::default()
+        };
+        let (mut places, mut labelled) = (Places::default(), Labelled::new(tx));
+        let (mut withheld, mut waiting, mut dropped) = (Vec::new(), Vec::new(), Vec::new());
+        for (entry, stored) in entries
+            .iter()
+            .zip(tx.events(entries.iter().map(Entry::key))?)
+        {
+            let seal = seals
+                .next_if(|(position, _)| *position == entry.position)
+                .map(|(_, seal)| seal);
+            let Some(stored) = stored else {
+                dropped.push(*entry);
+                continue;
+            };
+            let is_repeatable = seal
+                .as_ref()
+                .map_or(Ok(false), |seal| labelled.is_whole(seal))?;
+            let may_link = seal
+                .as_ref()
+                .filter(|_| is_repeatable)
+                .map_or(self.links, |seal| seal.is_linked);
+            let standing = if may_link {
+                places.of(tx, &stored.event, entry.stream)?
+            } else {
+                Standing::Unknown
+            };
+            let earlier = Earlier {
+                seal,
+                is_repeatable,
+                was_delivered: entry.reason == Reason::Repeated,
+            };
+            let (source, place) = (&stored.source, standing.place());
+            let (seal, is_first) = match gate.decide(
+                &source.origin,
+                &source.location,
+                &stored.event,
+                earlier,
+                place.is_some(),
+            ) {
+                Departure::First(seal) => (seal, true),
+                Departure::Repeat(seal) => (seal, false),
+                Departure::Withheld => {
+                    withheld.push(*entry);
+                    continue;
+                }
+                Departure::Never => {
+                    dropped.push(*entry);
+                    continue;
+                }
+            };
+            if entry.stream == Stream::Spans && matches!(standing, Standing::Unsettled) {
+                waiting.push(*entry);
+                continue;
+            }
+            match taken.items.first() {
+                None => {
+                    taken.envelope = labelled
+                        .envelope(seal.envelope)?
+                        .unwrap_or_else(|| self.outlet.envelope.clone().into())
+                }
+                Some(first) if first.seal.envelope == seal.envelope => {}
+                Some(_) => {
+                    taken.has_more = true;
+                    break;
+                }
+            }
+            let project = labelled.project(seal.project)?;
+            taken.items.push(Outgoing {
+                entry: *entry,
+                stored,
+                seal,
+                is_first,
+                place,
+                project,
+            });
+        }
+        tx.dequeue(*queue, &withheld, Some(Lane::LeftOut))?;
+        tx.dequeue(*queue, &waiting, Some(Lane::Waiting))?;
+        tx.dequeue(*queue, &dropped, None)?;
+        Ok(taken)
+    }
+}
+
+impl Outgoing {
+    fn record(&self) -> Record<'_> {
+        Record {
+            time_nanos: self.entry.position,
+            stream: self.entry.stream,
+            origin: &self.stored.source.origin,
+            event: &self.stored.event,
+            project: self.project.as_deref(),
+            price: &self.seal.price,
+            place: self.place,
+        }
+    }
+}
+
+impl Feed for RecordFeed {
+    fn next(&mut self, room: Size, _: Millis) -> Result<Option<Batch>, StoreError> {
+        self.open = Taken::default();
+        let fits = |(_, body): &(Taken, Body)| {
+            body.size.items <= room.items && body.size.bytes <= room.bytes
+        };
+        let made = match self.prepared.take().filter(fits) {
+            None => self.make(0, room)?,
+            prepared => prepared,
+        };
+        let Some((taken, body)) = made else {
+            return Ok(None);
+        };
+        let first = taken.items.iter().filter(|item| item.is_first);
+        let seals: Vec<_> = first
+            .map(|item| (item.entry.position, item.seal.clone()))
+            .collect();
+        let Outlet {
+            store,
+            queue,
+            endpoint,
+            ..
+        } = &self.outlet;
+        store
+            .lock()
+            .write(Survives::Kill, |tx| tx.seal(*queue, *endpoint, &seals))?;
+        let batch = Batch {
+            body,
+            items: taken.items.len(),
+            is_full: taken.has_more,
+        };
+        self.open = taken;
+        Ok(Some(batch))
+    }
+
+    fn part(&mut self, items: &[usize]) -> Result<Body, StoreError> {
+        self.prepared = None;
+        let records = items.iter().map(|at| self.open.items[*at].record());
+        let request = self
+            .encoder
+            .records(self.signal, &self.open.envelope, records, usize::MAX);
+        self.outlet.pack(request, items.len())
+    }
+
+    fn prepare(&mut self, room: Size) {
+        let from = self
+            .open
+            .items
+            .last()
+            .map_or(0, |item| item.entry.position + 1);
+        // An error comes again when the batch is really needed.
+        self.prepared = self.make(from, room).ok().flatten();
+    }
+
+    fn settle(&mut self, tx: &Tx<'_>, items: &[usize], fate: Fate, _: Millis) -> Result<(), Fault> {
+        let prepared = self.prepared.take();
+        let Outlet {
+            queue, endpoint, ..
+        } = self.outlet;
+        let items = items.iter().map(|at| &self.open.items[*at]);
+        let entries = || Vec::from_iter(items.clone().map(|item| item.entry));
+        match fate {
+            Fate::Acknowledged => tx
+                .dequeue(queue, &entries(), None)
+                .map(|()| self.prepared = prepared),
+            Fate::Refused => tx.dequeue(queue, &entries(), Some(Lane::Refused)),
+            Fate::Failed(Arrival::Possible) => Ok(()),
+            // So settings that are corrected meanwhile apply to them.
+            Fate::Failed(Arrival::Never) => {
+                let first = items.filter(|item| item.is_first);
+                tx.unseal(
+                    queue,
+                    endpoint,
+                    &Vec::from_iter(first.map(|item| item.entry.position)),
+                )
+            }
+        }
+    }
+
+    fn rest(&self, _: Millis) -> Duration {
+        LOOK_AGAIN
+    }
+}

@@ -1,0 +1,411 @@
+//! Metrics, in rounds: the bridge's health, then openings, then values. Points are made afresh for
+//! each attempt and never queued.
+//!
+//! Events are added to the counters only once the health has arrived. So during an outage they stay
+//! events, and settings that are corrected meanwhile apply to them.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::counting::Counting;
+use super::feed::{Batch, Body, Fate, Feed, Outlet};
+use super::health::gauges;
+use super::witness::Witness;
+use crate::counters::{Phase, Point, Round, Series, Sweep};
+use crate::encode::{Encoder, SeriesPoint};
+use crate::export::Status;
+use crate::model::{Envelope, Fingerprint, Millis, Project, Signal};
+use crate::store::{Fault, Labelled, StoreError, Survives, Tx};
+use crate::transport::{Arrival, Size};
+
+const MILLISECOND: Duration = Duration::from_millis(1);
+/// Prometheus refuses a point that is further ahead of its clock.
+const MOST_AHEAD: Duration = Duration::from_mins(10);
+const SLOW_ROUND: Duration = Duration::from_secs(10);
+/// Bounds the memory of a page.
+const MOST_SERIES: usize = 2048;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Stage {
+    Resting {
+        since: Millis,
+    },
+    Health,
+    Count,
+    Sweep {
+        sweep: Sweep,
+        after: Option<Fingerprint>,
+    },
+    /// The health once more, so that its last values are not those from before the round.
+    Farewell,
+    Finished,
+}
+
+struct Offer {
+    before: Series,
+    series: Series,
+    point: Point,
+    project: Option<Arc<Project>>,
+}
+
+/// What goes into one request.
+#[derive(Default)]
+struct Page {
+    envelope: Arc<Envelope>,
+    offers: Vec<Offer>,
+    /// The last series that was looked at; `None` if there was none.
+    reached: Option<Fingerprint>,
+    has_more: bool,
+    /// The time that the witness is to be told.
+    witnessed: Option<Millis>,
+}
+
+pub struct CounterFeed {
+    outlet: Outlet,
+    counting: Counting,
+    witness: Option<Witness>,
+    sends_health: bool,
+    interval: Duration,
+    encoder: Encoder,
+    round: Round,
+    stage: Stage,
+    is_hurried: bool,
+    must_restart: bool,
+    last_point: Millis,
+    last_acknowledged: Option<Millis>,
+    open: Page,
+    /// Of the open page's offers.
+    unsettled: usize,
+    bytes_per_point: usize,
+}
+
+impl CounterFeed {
+    pub fn new(
+        outlet: Outlet,
+        counting: Counting,
+        witness: Option<Witness>,
+        interval: Duration,
+        sends_health: bool,
+        last_point: Millis,
+    ) -> Self {
+        Self {
+            encoder: Encoder::new(outlet.packing.json),
+            outlet,
+            counting,
+            witness,
+            sends_health,
+            interval,
+            round: Round {
+                streak: fastrand::u64(..),
+                opening_lasts: interval,
+            },
+            stage: Stage::Health,
+            is_hurried: false,
+            must_restart: false,
+            last_point,
+            last_acknowledged: None,
+            open: Page::default(),
+            unsettled: 0,
+            bytes_per_point: 1024,
+        }
+    }
+
+    /// The clock's time, or just after the last point if the clock has not passed that.
+    fn stamp(&mut self, now: Millis) -> Millis {
+        let next = self.last_point + MILLISECOND;
+        self.last_point = if next > now + MOST_AHEAD {
+            now
+        } else {
+            next.max(now)
+        };
+        self.last_point
+    }
+
+    fn health(&mut self, now: Millis) -> Result<Batch, StoreError> {
+        let time = self.stamp(now);
+        let contents = self.outlet.store.lock().read(|tx| tx.contents())?;
+        let gauges = gauges(&Status::new(contents, &self.outlet.gate.prices));
+        let request = self.encoder.gauges(&self.outlet.envelope, &gauges, time);
+        Ok(Batch {
+            body: self.outlet.pack(request, 0)?,
+            items: 0,
+            is_full: false,
+        })
+    }
+
+    fn has_backlog(&self) -> Result<bool, StoreError> {
+        let Outlet { store, queue, .. } = &self.outlet;
+        store
+            .lock()
+            .read(|tx| Ok(tx.count_queued(*queue, Signal::Metrics)? + tx.count_owing(*queue)? > 0))
+    }
+
+    /// A backend takes a series that was not heard from for a while as ended, so each must open again.
+    fn notice_gap(&mut self, now: Millis) {
+        let longest = self.interval.saturating_mul(2).saturating_add(SLOW_ROUND);
+        if self
+            .last_acknowledged
+            .take_if(|last| now > *last + longest)
+            .is_some()
+        {
+            self.round.streak = fastrand::u64(..);
+            self.must_restart |= matches!(self.stage, Stage::Sweep { .. });
+        }
+    }
+
+    /// Offers the points of the series after `after`, and stores those series before they can leave.
+    fn page(
+        &self,
+        tx: &Tx<'_>,
+        sweep: Sweep,
+        after: Option<Fingerprint>,
+        most_points: usize,
+        time: Millis,
+    ) -> Result<Page, Fault> {
+        let Outlet { queue, gate, .. } = &self.outlet;
+        let limit = most_points.min(MOST_SERIES);
+        let all = tx.unsettled_series(*queue, after, limit)?;
+        let mut page = Page {
+            has_more: all.len() == limit,
+            ..Page::default()
+        };
+        let (mut labelled, mut points, mut is_changed, mut has_risen) =
+            (Labelled::new(tx), 0, false, false);
+        for before in all {
+            let mut series = before.clone();
+            let is_current = self.counting.is_current(&series.key);
+            if !is_current {
+                series.stop_repeating();
+            }
+            // A delta that may have arrived is repeated unchanged.
+            let keeps_envelope = !is_current || matches!(series.phase, Phase::Offered(_));
+            let envelope = series
+                .envelope
+                .filter(|_| keeps_envelope)
+                .unwrap_or(gate.envelope);
+            let point = if self
+                .counting
+                .allows(tx, &mut labelled, &self.outlet, &series.key)?
+            {
+                series.is_withheld = false;
+                series.offer(self.round, sweep, time)
+            } else {
+                series.withhold();
+                None
+            };
+            if point.is_some() {
+                series.envelope = Some(envelope);
+                points += series.key.measure.points();
+                match page.offers.first() {
+                    None => {
+                        page.envelope = labelled
+                            .envelope(series.envelope)?
+                            .unwrap_or_else(|| self.outlet.envelope.clone().into())
+                    }
+                    Some(first)
+                        if first.series.envelope == series.envelope && points <= most_points => {}
+                    Some(_) => {
+                        page.has_more = true;
+                        break;
+                    }
+                }
+            }
+            page.reached = Some(series.key.id());
+            if series != before {
+                tx.put_series(*queue, &series)?;
+                is_changed = true;
+                has_risen |= series.shown != before.shown || !before.was_sent;
+            }
+            if let Some(point) = point {
+                let project = labelled.project(series.key.project)?;
+                page.offers.push(Offer {
+                    before,
+                    series,
+                    point,
+                    project,
+                });
+            }
+        }
+        if is_changed {
+            tx.update_queue(*queue, |state| {
+                state.last_point = time;
+                if has_risen {
+                    state.witnessed = time.max(state.witnessed + MILLISECOND);
+                    page.witnessed = Some(state.witnessed);
+                }
+            })?;
+        }
+        Ok(page)
+    }
+
+    /// `None` if no series of the next page has a point to send.
+    fn open_page(
+        &mut self,
+        sweep: Sweep,
+        after: Option<Fingerprint>,
+        room: Size,
+        now: Millis,
+    ) -> Result<Option<Batch>, StoreError> {
+        // Points differ in size, hence the margin.
+        let most_points = room
+            .items
+            .min(room.bytes / self.bytes_per_point * 7 / 8)
+            .max(1);
+        let time = self.stamp(now);
+        self.open = self.outlet.store.lock().write(Survives::PowerLoss, |tx| {
+            self.page(tx, sweep, after, most_points, time)
+        })?;
+        if let Some((witness, time)) = self.witness.as_ref().zip(self.open.witnessed) {
+            witness.write(time);
+        }
+        self.unsettled = self.open.offers.len();
+        if self.unsettled == 0 {
+            self.pass_page(sweep, now);
+            return Ok(None);
+        }
+        let body = self.part(&Vec::from_iter(0..self.unsettled))?;
+        self.bytes_per_point = body.size.bytes.div_ceil(body.size.items);
+        Ok(Some(Batch {
+            body,
+            items: self.unsettled,
+            is_full: self.open.has_more,
+        }))
+    }
+
+    fn pass_page(&mut self, sweep: Sweep, now: Millis) {
+        let page = std::mem::take(&mut self.open);
+        self.stage = match sweep {
+            _ if page.has_more => Stage::Sweep {
+                sweep,
+                after: page.reached,
+            },
+            Sweep::Openings => Stage::Sweep {
+                sweep: Sweep::Values,
+                after: None,
+            },
+            Sweep::Values if self.is_hurried => Stage::Farewell,
+            Sweep::Values => Stage::Resting { since: now },
+        };
+    }
+
+    fn settle_offer(
+        &self,
+        tx: &Tx<'_>,
+        offer: &Offer,
+        fate: Fate,
+        now: Millis,
+    ) -> Result<(), Fault> {
+        let mut series = offer.series.clone();
+        match fate {
+            Fate::Acknowledged => series.acknowledge(self.round, now),
+            Fate::Refused => {
+                if let Some(repeat) = series.refuse(&offer.before) {
+                    tx.put_series(self.outlet.queue, &repeat)?;
+                }
+            }
+            Fate::Failed(Arrival::Never) => series.clone_from(&offer.before),
+            Fate::Failed(Arrival::Possible) => {}
+        }
+        if series == offer.series {
+            Ok(())
+        } else {
+            tx.put_series(self.outlet.queue, &series)
+        }
+    }
+}
+
+impl Feed for CounterFeed {
+    fn next(&mut self, room: Size, now: Millis) -> Result<Option<Batch>, StoreError> {
+        self.notice_gap(now);
+        if std::mem::take(&mut self.must_restart) {
+            self.stage = Stage::Health;
+        }
+        loop {
+            self.stage = match self.stage {
+                Stage::Resting { .. } if self.rest(now).is_zero() => Stage::Health,
+                Stage::Resting { .. } | Stage::Finished => return Ok(None),
+                Stage::Health if self.is_hurried && !self.has_backlog()? => Stage::Farewell,
+                Stage::Health | Stage::Farewell if self.sends_health => {
+                    return self.health(now).map(Some);
+                }
+                Stage::Health => Stage::Count,
+                Stage::Farewell => Stage::Finished,
+                Stage::Count => {
+                    let count = |tx: &Tx<'_>| self.counting.count_some(tx, &self.outlet, now);
+                    match self.outlet.store.lock().write(Survives::Kill, count)? {
+                        true => Stage::Count,
+                        false => Stage::Sweep {
+                            sweep: Sweep::Openings,
+                            after: None,
+                        },
+                    }
+                }
+                Stage::Sweep { sweep, after } => match self.open_page(sweep, after, room, now)? {
+                    Some(batch) => return Ok(Some(batch)),
+                    None => continue,
+                },
+            };
+        }
+    }
+
+    fn part(&mut self, items: &[usize]) -> Result<Body, StoreError> {
+        let offers = items.iter().map(|at| &self.open.offers[*at]);
+        let points = offers.map(|offer| SeriesPoint {
+            key: &offer.series.key,
+            project: offer.project.as_deref(),
+            point: &offer.point,
+        });
+        let points: Vec<_> = points.collect();
+        let request = self.encoder.points(&self.open.envelope, &points);
+        self.outlet.pack(
+            request,
+            points.iter().map(|point| point.key.measure.points()).sum(),
+        )
+    }
+
+    fn settle(
+        &mut self,
+        tx: &Tx<'_>,
+        items: &[usize],
+        fate: Fate,
+        now: Millis,
+    ) -> Result<(), Fault> {
+        if fate == Fate::Acknowledged {
+            self.last_acknowledged = Some(now);
+        }
+        for at in items {
+            self.settle_offer(tx, &self.open.offers[*at], fate, now)?;
+        }
+        match (self.stage, fate) {
+            // Nothing depends on it, so it is tried once.
+            (Stage::Farewell, _) => self.stage = Stage::Finished,
+            (_, Fate::Failed(_)) => {}
+            (Stage::Sweep { sweep, .. }, _) => {
+                self.unsettled -= items.len();
+                if self.unsettled == 0 {
+                    self.pass_page(sweep, now);
+                }
+            }
+            _ => self.stage = Stage::Count,
+        }
+        Ok(())
+    }
+
+    fn rest(&self, now: Millis) -> Duration {
+        match self.stage {
+            Stage::Resting { since } if since <= now => self
+                .interval
+                .saturating_sub(Duration::from_millis(now.since(since))),
+            _ => Duration::ZERO,
+        }
+    }
+
+    fn hurry(&mut self) {
+        (self.is_hurried, self.must_restart) = (true, true);
+        self.round.opening_lasts = Duration::ZERO;
+    }
+
+    fn is_finished(&self) -> bool {
+        self.stage == Stage::Finished && !self.must_restart
+    }
+}
