@@ -147,7 +147,7 @@ def in_depth() -> Json:
         health("Queued", "queued"),
         health("Refused", "refused"),
         health("Skipped lines", "skipped_lines"),
-        health("Steps not understood", "unread_steps"),
+        health("Format changes", "format_changes"),
         health("Unreadable files", "unreadable_files"),
     ]
     filter_labels = {"user": "User email", "project": "Project", "session": "Session"}

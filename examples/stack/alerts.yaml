@@ -12,17 +12,24 @@ groups:
         for: 30m
         labels: { severity: warning }
         annotations:
-          summary: "{{ $labels.host_name }} cannot deliver its {{ $labels.signal }}. `kimi-otel status` says why."
+          summary: "{{ $labels.host_name }} cannot deliver its {{ $labels.signal }} to {{ $labels.destination }}. `kimi-otel status` says why."
       - alert: KimiOtelRefused
         expr: kimi_otel_refused > 0
         labels: { severity: warning }
         annotations:
-          summary: "The backend refused {{ $value }} {{ $labels.signal }} from {{ $labels.host_name }}. Fix the cause, then `kimi-otel resend`."
+          summary: "{{ $labels.destination }} refused {{ $value }} {{ $labels.signal }} from {{ $labels.host_name }}. Fix the cause, then `kimi-otel resend`."
       - alert: KimiOtelFormatChanged
-        expr: delta(kimi_otel_unread_steps[1h]) > 2
+        # The second half is for release 0.1.0, which sends only that sign.
+        expr: sum without (sign) (delta(kimi_otel_format_changes[1h])) > 2 or delta(kimi_otel_unread_steps[1h]) > 2
         labels: { severity: critical }
         annotations:
-          summary: "{{ $labels.host_name }} has calls that kimi-otel cannot read, so totals are too low. Upgrade it."
+          summary: "{{ $labels.host_name }} has records that kimi-otel does not understand, so totals may be wrong. Upgrade it."
+      - alert: KimiOtelDamaged
+        # The count never falls by itself, so this fires for four days after it rises.
+        expr: kimi_otel_set_aside > min_over_time(kimi_otel_set_aside[4d])
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.host_name }} has set aside {{ $value }} damaged rows of its state, which cannot be sent. Check its disk."
       - alert: KimiOtelUnpriced
         expr: delta(kimi_otel_unpriced_calls[1h]) > 0
         labels: { severity: info }

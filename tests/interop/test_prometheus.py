@@ -3,11 +3,12 @@
 import json
 import re
 import shutil
+import sqlite3
 import subprocess
 import threading
 import time
 import urllib.request
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -168,6 +169,8 @@ def fed(request, tmp_path_factory):
             replay(
                 CASES / "c-tools" / "home", sick, "sick-changed", lambda text: text.replace("usage.record", "usage.v2")
             )
+            with closing(sqlite3.connect(folder / "sick-state" / "journal.sqlite")) as journal, journal:
+                journal.execute("INSERT INTO set_aside VALUES ('event', 1, 0)")
             time.sleep(4 * INTERVAL)
         yield store, truth, old.parents[2].name, rest
 

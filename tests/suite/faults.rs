@@ -178,7 +178,7 @@ fn a_state_copied_to_another_machine_starts_series_of_its_own_and_repeats_no_rec
     let points = &after.series("token.usage", &[("type", "output")])[0];
     assert_eq!(
         points.iter().map(|point| point.value).collect::<Vec<_>>(),
-        [1.0, 3.0]
+        [0.0, 2.0]
     );
     assert_ne!(
         points[0].resource["service.instance.id"],

@@ -4,6 +4,8 @@
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
 mod counting;
+mod damage;
+mod destinations;
 mod events;
 mod exclusions;
 mod faults;
@@ -15,7 +17,9 @@ mod format_changes;
 mod homes;
 mod kikimimi;
 mod layers;
+mod mishaps;
 mod privacy;
+mod refusals;
 mod report;
 mod resend;
 mod schema;
@@ -23,7 +27,9 @@ mod settings;
 mod setup;
 mod simulation;
 mod state_format;
+mod stock;
 mod support;
 mod traces;
 mod transcript;
 mod transports;
+mod upgrade;

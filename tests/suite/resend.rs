@@ -35,31 +35,39 @@ fn a_resend_is_identical_after_any_change_and_adds_to_no_counter() {
     let first = user.export(&[]);
     user.configure("naming = 'claude-code'\nuser_email = 'a@b.test'\n[prices.\"kimi-k2.5\"]\ninput = 9\noutput = 9\ncache_read = 9");
     fs::remove_dir_all(user.home()).unwrap();
-    let other = Sink::start(None);
-    user.run(&["export", "--endpoint", &other.url])
-        .ok()
-        .says("kimi-otel resend --since");
-    assert!(
-        !user
-            .run(&["export", "--endpoint", &other.url])
-            .ok()
-            .err
-            .contains("resend")
-    );
-    user.run(&[
+    let resend = [
         "resend",
         "--since",
         "2020-01-01",
+        "--signals",
+        "logs,metrics",
+    ];
+    user.run(&resend).ok();
+    let again = user.export(&[]);
+    assert_eq!(again.logs, first.logs);
+    assert_eq!(again.increase("token.usage"), 0.0);
+}
+
+#[test]
+fn a_change_of_endpoint_is_pointed_out_once() {
+    let user = User::with_case("c-subagent-resumed");
+    let first = user.export(&[]);
+    let other = Sink::start(None);
+    let export = || user.run(&["export", "--endpoint", &other.url]).ok();
+    export().says("kimi-otel resend --to default --since");
+    assert!(!export().err.contains("resend"));
+    assert_eq!(other.take().logs, []);
+    let resend = [
+        "resend",
+        "--to",
+        "default",
+        "--since",
+        "all",
         "--endpoint",
         &other.url,
-        "--signals",
-        "logs,metrics,traces",
-    ])
-    .ok();
-    user.run(&["export", "--endpoint", &other.url]).ok();
-    let again = other.take();
-    assert_eq!(again.logs, first.logs);
-    assert!(again.series("token.usage", &[]).is_empty());
+    ];
+    user.run(&resend).ok();
+    assert_eq!(other.take().logs, first.logs);
 }
 
 #[cfg(unix)]
@@ -127,4 +135,17 @@ fn settings_corrected_before_anything_arrived_apply_to_everything() {
                 .iter()
                 .all(|log| log.name.starts_with("claude_code."))
     );
+}
+
+#[cfg(unix)]
+#[test]
+fn resend_beside_a_narrower_run_delivers_all_that_it_promises() {
+    let user = User::with_case("c-tools");
+    let first = user.export(&["--final", "--signals", "logs"]).logs;
+    let bridge = user.spawn(&["run", "--signals", "logs", "--events", "api_request"]);
+    eventually("the start", || bridge.output().contains("following"));
+    user.run(&["resend", "--since", "all", "--signals", "logs"])
+        .ok()
+        .says(&format!("queued {} again", first.len()));
+    eventually("every record", || user.sink.received().logs == first);
 }

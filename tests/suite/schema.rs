@@ -148,3 +148,31 @@ fn the_documented_schema_is_the_sent_one() {
         ]
     );
 }
+
+#[test]
+fn a_custom_attribute_gives_way_only_to_a_key_of_ours() {
+    let custom = "cost_center=team,team=platform,provider=moonshot,model=mine";
+    let user = User::new().with("OTEL_RESOURCE_ATTRIBUTES", custom);
+    Writer::new(&user.home(), "s").call(1);
+    let sent = user.export(&["--final", ALL_SIGNALS[0], ALL_SIGNALS[1]]);
+    let chat = sent.spans.iter().find(|span| span.name.starts_with("chat"));
+    let tokens = sent.series("token.usage", &[])[0][0];
+    for item in [sent.calls()[0], chat.unwrap(), tokens] {
+        assert_eq!(
+            item.pick(&["cost_center", "team", "provider", "model"]),
+            json!(["team", "platform", "moonshot", "kimi-k2.5"])
+        );
+        assert_eq!(item.resource["model"], "mine");
+    }
+    assert_eq!(sent.series("session.count", &[])[0][0]["model"], "mine");
+}
+
+#[test]
+fn an_empty_service_name_is_no_name() {
+    let user = User::with_case("a-requests");
+    user.configure("service_name = ''");
+    assert_eq!(
+        user.export(&[]).logs[0].resource["service.name"],
+        "kimi-code"
+    );
+}
