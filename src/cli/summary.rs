@@ -81,7 +81,10 @@ fn sent(deliveries: &[Delivery]) -> String {
 
 fn waiting(
     Outcome {
-        deliveries, status, ..
+        deliveries,
+        status,
+        unread,
+        ..
     }: &Outcome,
 ) -> Vec<String> {
     let mut parts = Vec::new();
@@ -117,7 +120,7 @@ fn waiting(
             "span(s) held until their turn ends",
         ),
         (
-            status.unreadable.len() as u64,
+            *unread as u64,
             "file(s) not read (`kimi-otel status` says why)",
         ),
         (status.set_aside, "damaged row(s) set aside"),

@@ -94,6 +94,8 @@ pub enum Ending {
 pub struct Outcome {
     pub deliveries: Vec<Delivery>,
     pub status: Status,
+    /// Files and folders that this bridge could not read.
+    pub unread: usize,
     /// Stopped before the wires were read to their ends.
     pub interrupted: bool,
 }
@@ -102,9 +104,7 @@ impl Outcome {
     /// Everything was read, and all that was ready was acknowledged.
     pub fn is_complete(&self) -> bool {
         let is_delivered = |delivery: &Delivery| delivery.drained && delivery.totals.refused == 0;
-        !self.interrupted
-            && self.status.unreadable.is_empty()
-            && self.deliveries.iter().all(is_delivered)
+        !self.interrupted && self.unread == 0 && self.deliveries.iter().all(is_delivered)
     }
 }
 
@@ -161,18 +161,11 @@ impl Bridge {
         if self.purpose == Purpose::Final {
             self.reader.release_all(Millis::now())?;
         }
-        self.drain(progress)
+        self.deliver(progress)
     }
 
     /// Delivers what the journal has, and reads nothing.
-    pub fn deliver(self, progress: &dyn Fn(Progress)) -> Result<Outcome, BridgeError> {
-        let mut outcome = self.drain(progress)?;
-        // What the last run could not read is no fault of this one.
-        outcome.status.unreadable.clear();
-        Ok(outcome)
-    }
-
-    fn drain(mut self, progress: &dyn Fn(Progress)) -> Result<Outcome, BridgeError> {
+    pub fn deliver(mut self, progress: &dyn Fn(Progress)) -> Result<Outcome, BridgeError> {
         let (permit, mut stopped): (Permit, _) = (Arc::new(|| true), None);
         let deliveries =
             self.supervise(Order::Drain(PATIENCE), &permit)
@@ -306,6 +299,7 @@ impl Bridge {
     fn outcome(self, deliveries: Option<Vec<Delivery>>) -> Result<Outcome, BridgeError> {
         let contents = self.store.lock().read(|tx| tx.contents())?;
         Ok(Outcome {
+            unread: self.reader.unread(),
             interrupted: deliveries.is_none(),
             deliveries: deliveries.unwrap_or_default(),
             status: Status::new(contents, &self.reading.prices),

@@ -63,6 +63,10 @@ impl Problems {
         }
     }
 
+    pub fn count(&self) -> usize {
+        self.unread.len()
+    }
+
     /// Writes nothing unless there is news.
     pub fn save(&mut self, tx: &Tx<'_>) -> Result<(), Fault> {
         let mut losses = tx.losses()?;

@@ -68,6 +68,11 @@ impl Reader {
         &self.wires.polled
     }
 
+    /// How many files and folders its passes could not read.
+    pub fn unread(&self) -> usize {
+        self.problems.count()
+    }
+
     /// The machine was asleep, and Kimi Code with it, so that time is no part of any wait.
     pub fn slept(&mut self, time: Duration) -> Result<(), StoreError> {
         let extend = self.store.lock().write(Survives::Kill, |tx| {

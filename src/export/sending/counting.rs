@@ -15,9 +15,17 @@ pub struct Counting {
     pub history_after: Duration,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Counted {
+    Nothing,
+    All,
+    /// Some was history, of a series that has been sent.
+    AllButHistory,
+}
+
 impl Counting {
-    /// Adds some queued events to the series and takes them from the queue. False if none was left.
-    pub fn count_some(&self, tx: &Tx<'_>, outlet: &Outlet, now: Millis) -> Result<bool, Fault> {
+    /// Adds some queued events to the series and takes them from the queue.
+    pub fn count_some(&self, tx: &Tx<'_>, outlet: &Outlet, now: Millis) -> Result<Counted, Fault> {
         let Outlet { queue, gate, .. } = outlet;
         tx.admit(*queue, Signal::Metrics)?;
         let (state, entries) = (tx.queue_state(*queue)?, tx.peek(*queue, 0, AT_ONCE)?);
@@ -49,12 +57,19 @@ impl Counting {
                 is_history,
             );
         }
+        let mut counted = if entries.is_empty() {
+            Counted::Nothing
+        } else {
+            Counted::All
+        };
         for (key, sum) in &sums.0 {
-            tx.add_to_series(*queue, key, sum, now)?;
+            if !tx.add_to_series(*queue, key, sum, now)? {
+                counted = Counted::AllButHistory;
+            }
         }
         tx.dequeue(*queue, &withheld, Some(Lane::LeftOut))?;
         tx.dequeue(*queue, &entries, None)?;
-        Ok(!entries.is_empty())
+        Ok(counted)
     }
 
     /// Whether `key` has today's labels.

@@ -7,7 +7,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::counting::Counting;
+use super::counting::{Counted, Counting};
 use super::feed::{Batch, Body, Fate, Feed, Outlet};
 use super::health::gauges;
 use super::witness::Witness;
@@ -71,6 +71,8 @@ pub struct CounterFeed {
     stage: Stage,
     is_hurried: bool,
     must_restart: bool,
+    /// Of history that was left out.
+    has_warned: bool,
     last_point: Millis,
     last_acknowledged: Option<Millis>,
     open: Page,
@@ -102,6 +104,7 @@ impl CounterFeed {
             stage: Stage::Health,
             is_hurried: false,
             must_restart: false,
+            has_warned: false,
             last_point,
             last_acknowledged: None,
             open: Page::default(),
@@ -138,6 +141,18 @@ impl CounterFeed {
         store
             .lock()
             .read(|tx| Ok(tx.count_queued(*queue, Signal::Metrics)? + tx.count_owing(*queue)? > 0))
+    }
+
+    /// False if no event was left to count.
+    fn count_some(&mut self, now: Millis) -> Result<bool, StoreError> {
+        let count = |tx: &Tx<'_>| self.counting.count_some(tx, &self.outlet, now);
+        let counted = self.outlet.store.lock().write(Survives::Kill, count)?;
+        if counted == Counted::AllButHistory && !std::mem::replace(&mut self.has_warned, true) {
+            tracing::warn!(
+                "some old calls are left out of counters that were already sent, where they would draw a spike; their log records are sent"
+            );
+        }
+        Ok(counted != Counted::Nothing)
     }
 
     /// A backend takes a series that was not heard from for a while as ended, so each must open again.
@@ -331,13 +346,10 @@ impl Feed for CounterFeed {
                 Stage::Health => Stage::Count,
                 Stage::Farewell => Stage::Finished,
                 Stage::Count => {
-                    let count = |tx: &Tx<'_>| self.counting.count_some(tx, &self.outlet, now);
-                    match self.outlet.store.lock().write(Survives::Kill, count)? {
-                        true => Stage::Count,
-                        false => Stage::Sweep {
-                            sweep: Sweep::Openings,
-                            after: None,
-                        },
+                    while self.count_some(now)? {}
+                    Stage::Sweep {
+                        sweep: Sweep::Openings,
+                        after: None,
                     }
                 }
                 Stage::Sweep { sweep, after } => match self.open_page(sweep, after, room, now)? {
