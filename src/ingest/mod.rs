@@ -6,6 +6,7 @@
 
 mod claims;
 mod directories;
+mod families;
 mod follow;
 mod git;
 mod locate;
@@ -21,6 +22,7 @@ use std::io;
 use std::path::{self, Path, PathBuf};
 
 pub use self::claims::{Ledger, claim};
+pub use self::families::{Families, Family, Summaries};
 pub use self::follow::{Follower, Look, Waker};
 pub use self::plan::{Job, Plan, Planner, SessionFacts, Start};
 pub use self::read::{Chunk, Cursor, is_original, read_all};

@@ -1,5 +1,7 @@
 //! Sums over calls, or over tool calls.
 
+use std::ops::AddAssign;
+
 use crate::model::{Cost, Detail, Event, Tokens, ToolOutcome};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -47,6 +49,33 @@ impl Totals {
 
     pub fn is_all_unpriced(&self) -> bool {
         self.calls > 0 && self.unpriced_calls == self.calls
+    }
+}
+
+impl AddAssign for Totals {
+    fn add_assign(&mut self, other: Self) {
+        // Named one by one, so that a new field cannot be left out.
+        let Self {
+            calls,
+            tokens,
+            cost_nanos,
+            unpriced_calls,
+            failures,
+            duration_ms,
+        } = other;
+        for (sum, amount) in [
+            (&mut self.calls, calls),
+            (&mut self.tokens.input, tokens.input),
+            (&mut self.tokens.output, tokens.output),
+            (&mut self.tokens.cache_read, tokens.cache_read),
+            (&mut self.tokens.cache_creation, tokens.cache_creation),
+            (&mut self.cost_nanos, cost_nanos),
+            (&mut self.unpriced_calls, unpriced_calls),
+            (&mut self.failures, failures),
+            (&mut self.duration_ms, duration_ms),
+        ] {
+            *sum = sum.saturating_add(amount);
+        }
     }
 }
 

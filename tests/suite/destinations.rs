@@ -128,7 +128,8 @@ fn resend_to_one_leaves_the_other_alone() {
         (user.export(&[]).logs, other.take().logs),
         (vec![], first.logs)
     );
-    user.run(&["resend", "--to", "nowhere"]).says("choose from default, other");
+    user.run(&["resend", "--to", "nowhere"])
+        .says("choose from default, other");
 }
 
 #[test]

@@ -53,6 +53,7 @@ pub enum Kind {
     ToolsSettled,
     Undo,
     Clear,
+    MicroCompaction,
 
     /// Unknown types are normal.
     Other,
@@ -94,6 +95,7 @@ impl Kind {
             b"tools.settled" => Self::ToolsSettled,
             b"context.undo" => Self::Undo,
             b"context.clear" => Self::Clear,
+            b"micro_compaction.apply" => Self::MicroCompaction,
             _ => Self::Other,
         }
     }
@@ -128,6 +130,7 @@ impl Kind {
             | Self::ToolsSnapshot
             | Self::ToolsSettled
             | Self::Undo
+            | Self::MicroCompaction
             | Self::Clear => depth == Depth::Content,
             Self::Other => false,
             _ => depth >= Depth::Events,

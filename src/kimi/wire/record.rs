@@ -115,6 +115,7 @@ impl Record {
             | Kind::ToolsSettled
             | Kind::Undo
             | Kind::Clear
+            | Kind::MicroCompaction
             | Kind::Other => {
                 return None;
             }
