@@ -150,7 +150,7 @@ impl Checks {
             Err(error) => return self.add(Level::Problem, format!("state: {error}")),
         };
         let inspected = Store::inspect(&dir).and_then(|store| {
-            let damaged = store.read(|tx| tx.check_integrity())?;
+            let damaged = store.check_integrity()?;
             Ok((status::of_store(&store, &Prices::default())?, damaged))
         });
         match (inspected, check_writable(&dir)) {
@@ -186,7 +186,7 @@ impl Checks {
         if damaged > 0 {
             let finding = format!(
                 "state: {damaged} row(s) are damaged, and all else goes on; check the disk. \
-                 `kimi-otel forget --before DATE` with a later date than theirs clears the count"
+                 Each is reported for a week"
             );
             self.add(Level::Problem, finding);
         }

@@ -28,6 +28,12 @@ pub fn forget(config: &Config, options: &Forget) -> Result<ExitCode> {
         "Deleted {} event(s) from the journal. What an endpoint has got stays there, and so do Kimi Code's own files.",
         grouped(deleted)
     )?;
+    if session.is_some() {
+        writeln!(
+            io::stdout(),
+            "What has not been read of that time will not be sent either."
+        )?;
+    }
     scrubbed.context("their bytes are still in the file, until `forget` is run again")?;
     Ok(ExitCode::SUCCESS)
 }

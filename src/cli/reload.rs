@@ -2,32 +2,31 @@
 
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{fs, thread};
 
 use anyhow::Result;
 use tokio::runtime::Handle;
 
 use super::send::set_up;
 use crate::config::Config;
-use crate::export::{Destination, Permit, Reload, Setup, Stopper};
+use crate::export::{Permit, Reload, Reloaded, Setup, Stopper};
 use crate::ingest::tail::Stamp;
-use crate::model::{EndpointId, Signal};
 
-/// How long a file must be left alone before it is taken for whole.
-const SETTLING: Duration = Duration::from_millis(200);
-/// Half a file can be valid, and lack just the lines that keep something on this machine.
-const SETTLING_WHEN_LOOSER: Duration = Duration::from_secs(3);
+/// How long a file must be left alone before it is taken for whole. Half a file can be valid, and
+/// lack just the line that keeps something on this machine. Nothing is sent meanwhile.
+const SETTLING: Duration = Duration::from_secs(3);
 const LOOK_AGAIN: Duration = Duration::from_millis(50);
 
 type Stamps = Vec<Option<Stamp>>;
+type Contents = Vec<Option<Vec<u8>>>;
 
 pub struct Reloader {
-    pub config: Config,
+    config: Config,
     /// Made from `config`, for the next bridge.
     pub next: Option<Setup>,
-    reach: Reach,
     files: Vec<PathBuf>,
+    in_force: Contents,
     /// Of the files as they were when last judged.
     judged: Arc<Mutex<Stamps>>,
     runtime: Handle,
@@ -37,16 +36,16 @@ pub struct Reloader {
 impl Reloader {
     pub fn new(config: &Config, runtime: Handle, stopper: Stopper) -> Result<Self> {
         let files = config.files();
-        let judged = Arc::new(Mutex::new(Stamp::of_files(&files)));
+        let stamps = Stamp::of_files(&files);
+        let in_force = contents(&files, &stamps);
         // Read again, since only now would a change show.
         let config = config.reload()?;
-        let setup = set_up(&config, &runtime)?;
         Ok(Self {
-            reach: Reach::of(&setup),
-            next: Some(setup),
+            next: Some(set_up(&config, &runtime)?),
+            judged: Arc::new(Mutex::new(stamps)),
             config,
             files,
-            judged,
+            in_force,
             runtime,
             stopper,
         })
@@ -54,20 +53,26 @@ impl Reloader {
 
     fn load(&self) -> Result<(Config, Setup)> {
         let config = self.config.reload()?;
-        config.state_dir()?;
+        if config.state_dir()? != self.config.state_dir()? {
+            tracing::warn!("state_dir changes only at the next start; move the state there first");
+        }
         set_up(&config, &self.runtime).map(|setup| (config, setup))
     }
 
     /// False if the files changed meanwhile.
-    fn stay_unchanged(&self, stamps: &Stamps, time: Duration) -> bool {
+    fn settle(&self, stamps: &Stamps) -> bool {
         let began = Instant::now();
         while Stamp::of_files(&self.files) == *stamps && !self.stopper.is_asked() {
-            if began.elapsed() >= time {
+            if began.elapsed() >= SETTLING {
                 return true;
             }
             thread::sleep(LOOK_AGAIN);
         }
         false
+    }
+
+    fn accept(&self, stamps: Stamps) {
+        *self.judged.lock().unwrap_or_else(PoisonError::into_inner) = stamps;
     }
 }
 
@@ -79,83 +84,37 @@ impl Reload for Reloader {
         })
     }
 
-    fn reload(&mut self) -> Result<(), String> {
+    fn reload(&mut self) -> Reloaded {
         while !self.stopper.is_asked() {
             let stamps = Stamp::of_files(&self.files);
-            if !self.stay_unchanged(&stamps, SETTLING) {
-                continue;
+            let contents = contents(&self.files, &stamps);
+            if contents == self.in_force {
+                self.accept(stamps);
+                break;
             }
-            let loaded = self.load();
-            let is_tighter = loaded
-                .as_ref()
-                .is_ok_and(|(_, setup)| Reach::of(setup).is_within(&self.reach));
-            // An invalid file, too, may be on its way to a new exclusion.
-            if !self.stay_unchanged(
-                &stamps,
-                if is_tighter {
-                    Duration::ZERO
-                } else {
-                    SETTLING_WHEN_LOOSER
-                },
-            ) {
+            let Some(loaded) = self.settle(&stamps).then(|| self.load()) else {
                 continue;
-            }
-            return match loaded {
+            };
+            match loaded {
+                _ if Stamp::of_files(&self.files) != stamps => {}
                 Ok((config, setup)) => {
-                    self.reach = Reach::of(&setup);
-                    (self.config, self.next) = (config, Some(setup));
+                    (self.config, self.next, self.in_force) = (config, Some(setup), contents);
                     // The old bridge's exporters go on seeing a change.
                     self.judged = Arc::new(Mutex::new(stamps));
-                    Ok(())
+                    return Reloaded::New;
                 }
                 Err(error) => {
-                    *self.judged.lock().unwrap_or_else(PoisonError::into_inner) = stamps;
-                    Err(format!("{error:#}"))
+                    self.accept(stamps);
+                    return Reloaded::Rejected(format!("{error:#}"));
                 }
-            };
+            }
         }
-        Ok(())
+        Reloaded::Same
     }
 }
 
-/// What some settings let leave, and where to.
-struct Reach {
-    homes: Vec<PathBuf>,
-    exclude: Vec<String>,
-    routes: Vec<(EndpointId, Signal, Destination)>,
-}
-
-impl Reach {
-    fn of(setup: &Setup) -> Self {
-        let routes = setup.routes.iter().map(|route| {
-            (
-                route.transport.id(),
-                route.signal,
-                route.destination.clone(),
-            )
-        });
-        Self {
-            homes: setup.reading.homes.clone(),
-            exclude: setup.reading.exclude.clone(),
-            routes: routes.collect(),
-        }
-    }
-
-    fn is_within(&self, old: &Self) -> bool {
-        let is_covered = |(endpoint, signal, new): &(EndpointId, Signal, Destination)| {
-            let mut same = old
-                .routes
-                .iter()
-                .filter(|old| (old.0, old.1) == (*endpoint, *signal));
-            same.any(|(.., old)| {
-                new.selection.since >= old.selection.since
-                    && new.selection.events.is_subset(&old.selection.events)
-                    && new.labels.projects <= old.labels.projects
-                    && new.session_ids_in_metrics <= old.session_ids_in_metrics
-            })
-        };
-        self.homes.iter().all(|home| old.homes.contains(home))
-            && old.exclude.iter().all(|path| self.exclude.contains(path))
-            && self.routes.iter().all(is_covered)
-    }
+/// Only a regular file has a stamp, and opening a pipe would block.
+fn contents(files: &[PathBuf], stamps: &Stamps) -> Contents {
+    let read = |(file, stamp): (&PathBuf, &Option<Stamp>)| stamp.and_then(|_| fs::read(file).ok());
+    files.iter().zip(stamps).map(read).collect()
 }

@@ -1,6 +1,5 @@
 //! `run`, `export` and `resend`.
 
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -11,7 +10,9 @@ use super::reload::Reloader;
 use super::summary::conclude;
 use super::{bad_usage, runtime};
 use crate::config::Config;
-use crate::export::{Bridge, Ending, Progress, Purpose, Route, Setup, Stopper, requeue};
+use crate::export::{
+    Bridge, Destination, Ending, Progress, Purpose, Route, Setup, Stopper, requeue,
+};
 use crate::ingest::Reading;
 use crate::kimi::homes::has_sessions;
 use crate::model::Signal;
@@ -23,16 +24,10 @@ use crate::transport::{Cancel, Client, Stdout};
 pub fn run(config: Config) -> Result<ExitCode> {
     let (runtime, stopper) = start()?;
     let mut settings = Reloader::new(&config, runtime, stopper.clone())?;
-    let mut owned: Option<(PathBuf, SharedStore)> = None;
+    let store = SharedStore::new(Store::own(&config.state_dir()?)?);
     while let Some(setup) = settings.next.take() {
-        let dir = settings.config.state_dir()?;
-        let store = match owned.take().filter(|(old, _)| *old == dir) {
-            Some((_, store)) => store,
-            None => SharedStore::new(Store::own(&dir)?),
-        };
-        owned = Some((dir, store.clone()));
         let (greeting, meter) = (greeting(&setup), Meter::start());
-        let ending = Bridge::new(store, setup, Purpose::Usual, stopper.clone())?.run(
+        let ending = Bridge::new(store.clone(), setup, Purpose::Usual, stopper.clone())?.run(
             &mut settings,
             &|progress| {
                 meter.show(progress);
@@ -55,14 +50,16 @@ fn greeting(setup: &Setup) -> String {
         .iter()
         .map(|home| home.display().to_string())
         .collect();
-    let origin =
-        |route: &Route| Vec::from_iter(route.transport.to_string().split('/').take(3)).join("/");
-    let mut origins: Vec<_> = setup.routes.iter().map(origin).collect();
-    origins.dedup();
+    let destinations = setup
+        .routes
+        .chunk_by(|a, b| a.destination.name == b.destination.name);
+    let endpoints: Vec<_> = destinations
+        .map(|routes| routes[0].transport.to_string())
+        .collect();
     format!(
         "following {}; sending to {}",
         homes.join(" and "),
-        origins.join(" and ")
+        endpoints.join(" and ")
     )
 }
 
@@ -187,8 +184,12 @@ pub fn set_up(config: &Config, runtime: &Handle) -> Result<Setup> {
                 runtime.clone(),
                 cancel.clone(),
             )?;
+            let mut destination = destination.clone();
+            if config.has_guest()? {
+                Destination::GUEST.clone_into(&mut destination.name);
+            }
             routes.push(Route {
-                destination: destination.clone(),
+                destination,
                 signal,
                 transport: Box::new(client),
             });

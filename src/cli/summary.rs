@@ -35,6 +35,7 @@ fn amount(signal: Signal, count: u64) -> String {
 fn naming(preposition: &str, destination: &str) -> String {
     match destination {
         Destination::DEFAULT => String::new(),
+        Destination::GUEST => format!(" {preposition} that endpoint"),
         _ => format!(" {preposition} {destination}"),
     }
 }

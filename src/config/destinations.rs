@@ -86,6 +86,26 @@ impl Config {
         Ok(self.in_use()?.iter().map(|stack| stack.name).collect())
     }
 
+    /// Whether `--endpoint` names an endpoint that the files do not have, although they have some.
+    pub fn has_guest(&self) -> Result<bool, ConfigError> {
+        let Some(flag) = self.flag("endpoint") else {
+            return Ok(false);
+        };
+        let mut stacks = self.configured()?;
+        for stack in &mut stacks {
+            stack.connection.retain(|layer| layer.source.is_file());
+        }
+        stacks.retain(|stack| stack.connection.iter().any(|layer| layer.has_endpoint()));
+        for stack in &stacks {
+            for signal in stack.signals()? {
+                if stack.goes_to(signal, flag)? {
+                    return Ok(false);
+                }
+            }
+        }
+        Ok(!stacks.is_empty())
+    }
+
     /// Whether anything sets `key` for `destination`.
     pub fn is_set(&self, destination: &str, key: &str) -> bool {
         self.stack(destination)

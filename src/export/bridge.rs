@@ -42,11 +42,18 @@ pub struct Setup {
 
 /// Where a running bridge learns that its settings have changed.
 pub trait Reload {
-    /// Says no from a change until [`Reload::reload`] has rejected it.
+    /// Says no from a change until [`Reload::reload`] has judged it.
     fn permit(&self) -> Permit;
 
-    /// `Ok` if there are new settings, for which the bridge is to end. Otherwise, why the old ones stay.
-    fn reload(&mut self) -> Result<(), String>;
+    fn reload(&mut self) -> Reloaded;
+}
+
+pub enum Reloaded {
+    /// The bridge is to end, for one with the new settings.
+    New,
+    Same,
+    /// With the reason.
+    Rejected(String),
 }
 
 /// Asks a bridge to flush and return, from any thread.
@@ -203,18 +210,28 @@ impl Bridge {
             let look = follower.wait(self.reader.polled());
             supervisor.check()?;
             self.store.lock().check_in_place()?;
-            let rejected = match permit() {
-                true => None,
-                false => match settings.reload() {
-                    Ok(()) => return supervisor.halt().map(|()| Ending::Outdated),
-                    Err(problem) => Some(problem),
-                },
-            };
+            if !permit() {
+                let problem = match settings.reload() {
+                    Reloaded::New => {
+                        return supervisor
+                            .halt(|| !self.stopper.is_asked())
+                            .map(|()| Ending::Outdated);
+                    }
+                    Reloaded::Same => None,
+                    Reloaded::Rejected(problem) => Some(problem),
+                };
+                problem.iter().for_each(|problem| {
+                    tracing::error!("the old settings stay in force: {problem}")
+                });
+                if let Err(error) = self.note_config_problem(problem) {
+                    tracing::error!("{error}");
+                }
+            }
             let scope = match &look {
                 Look::At(wires) if problem.is_none() => Scope::Only(wires),
                 _ => Scope::Everything,
             };
-            match self.follow(scope, &mut follower, rejected, &mut last_look) {
+            match self.follow(scope, &mut follower, &mut last_look) {
                 Ok(has_news) => {
                     problem = None;
                     if has_news {
@@ -238,13 +255,8 @@ impl Bridge {
         &mut self,
         scope: Scope<'_>,
         follower: &mut Follower,
-        config_problem: Option<String>,
         last_look: &mut Millis,
     ) -> Result<bool, StoreError> {
-        if let Some(problem) = &config_problem {
-            tracing::error!("the old settings stay in force: {problem}");
-            self.note_config_problem(config_problem)?;
-        }
         let now = Millis::now();
         let gap = Duration::from_millis(now.since(std::mem::replace(last_look, now)));
         if gap > SLEEP {

@@ -9,7 +9,9 @@ mod settings;
 mod status;
 mod supervisor;
 
-pub use self::bridge::{Bridge, BridgeError, Ending, Outcome, Progress, Reload, Setup, Stopper};
+pub use self::bridge::{
+    Bridge, BridgeError, Ending, Outcome, Progress, Reload, Reloaded, Setup, Stopper,
+};
 pub use self::reading::{Observer, Reader, Scope};
 pub use self::sending::{
     Exporter, Machine, Permit, Purpose, Route, Step, Totals, open_exporters, requeue,

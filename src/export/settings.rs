@@ -29,6 +29,8 @@ pub struct Destination {
 impl Destination {
     /// The name of the one at the top of the configuration.
     pub const DEFAULT: &str = "default";
+    /// The name of an `--endpoint` that the files do not have. It takes nothing from their queues.
+    pub const GUEST: &str = "--endpoint";
 }
 
 impl Default for Destination {

@@ -91,6 +91,7 @@ impl Status {
             set_aside: contents.set_aside,
             signals: destinations
                 .get(Destination::DEFAULT)
+                .or(destinations.get(Destination::GUEST))
                 .cloned()
                 .unwrap_or_default(),
             destinations,

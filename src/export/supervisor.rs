@@ -15,8 +15,6 @@ use crate::transport::Cancel;
 const TRIES_WHEN_BLOCKED: u32 = 3;
 const AFTER_STORE_ERROR: Duration = Duration::from_secs(2);
 const LOOK_AGAIN: Duration = Duration::from_millis(50);
-/// For a request in flight to be answered, and then for its thread to end once it is cancelled.
-const GRACE: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Debug)]
 pub struct Delivery {
@@ -159,12 +157,13 @@ impl Supervisor {
         Ok(self.board.with(deliveries))
     }
 
-    /// Ends the threads, without waiting for what they have queued.
-    pub fn halt(self) -> Result<(), BridgeError> {
+    /// Ends the threads. A request in flight gets its answer, unless `go_on` says no.
+    pub fn halt(self, go_on: impl Fn() -> bool) -> Result<(), BridgeError> {
         self.give(Order::Halt);
-        if self.is_running_after(GRACE) {
-            self.cancel.cancel();
-            while self.is_running_after(GRACE) {}
+        while self.is_running_after(LOOK_AGAIN) {
+            if !go_on() {
+                self.cancel.cancel();
+            }
         }
         self.check()
     }

@@ -2,6 +2,8 @@
 //!
 //! A block holds the items from its `first` position up to the next block's.
 
+use std::ops::Range;
+
 use super::{Fault, Tx};
 use crate::model::Fingerprint;
 
@@ -21,6 +23,12 @@ pub trait Item: Sized {
 pub struct List<'t, 'c> {
     pub tx: &'t Tx<'c>,
     pub id: Fingerprint,
+}
+
+/// What is known of a block that was damaged.
+pub struct Lost {
+    pub positions: Range<u64>,
+    pub count: u64,
 }
 
 struct Block<T> {
@@ -124,6 +132,16 @@ impl List<'_, '_> {
         Ok(())
     }
 
+    pub fn take_lost(&self) -> Result<Vec<Lost>, Fault> {
+        let sql = "DELETE FROM lost_blocks WHERE list = ? RETURNING first, next, count";
+        self.tx.all(sql, [self.id], |row| {
+            Ok(Lost {
+                positions: row.get(0)?..row.get(1)?,
+                count: row.get(2)?,
+            })
+        })
+    }
+
     /// Calls `each` with every block that some of the sorted `wanted` belong in, and with those.
     fn visit<T: Item, W>(
         &self,
@@ -170,6 +188,9 @@ impl List<'_, '_> {
             |row: &rusqlite::Row<'_>| Ok(row.get_ref(0)?.as_bytes().ok().and_then(T::decode));
         let items = self.tx.one(sql, (self.id, first), decode)?.flatten();
         if items.is_none() {
+            let end = self.block_after(first)?.unwrap_or(i64::MAX.cast_unsigned());
+            let sql = "INSERT INTO lost_blocks SELECT list, first, ?3, count FROM blocks WHERE list = ?1 AND first = ?2";
+            self.tx.execute(sql, (self.id, first, end))?;
             self.store::<T>(Some(first), &[])?;
             self.tx.set_aside("block", self.id.and_number(first))?;
         }

@@ -1,24 +1,19 @@
 //! Rows that do not decode. Each is counted and passed over, so that it costs nothing but itself.
 
-use super::column::body;
-use super::{Fault, Tx};
-use crate::model::{Event, Fingerprint, Millis, NANOS_PER_MILLI};
+use std::time::Duration;
 
-const EVENT: &str = "event";
+use super::column::body;
+use super::{Fault, Store, StoreError, Survives, Tx, format};
+use crate::model::{Event, Fingerprint, Millis};
+
+/// Nothing can be done about the rows themselves, so they are not reported for ever.
+const REPORTED_FOR: Duration = Duration::from_hours(7 * 24);
 
 impl Tx<'_> {
     pub(super) fn set_aside(&self, kind: &str, id: Fingerprint) -> Result<(), Fault> {
-        self.note_damage(kind, id, Millis::now())
-    }
-
-    pub(super) fn set_event_aside(&self, key: u64) -> Result<(), Fault> {
-        self.note_damage(EVENT, Fingerprint(key), Millis::new(key / NANOS_PER_MILLI))
-    }
-
-    fn note_damage(&self, kind: &str, id: Fingerprint, time: Millis) -> Result<(), Fault> {
         if self.execute(
             "INSERT OR IGNORE INTO set_aside VALUES (?, ?, ?)",
-            (kind, id, time),
+            (kind, id, Millis::now()),
         )? > 0
         {
             tracing::warn!("a damaged {kind} in the state is set aside; all else goes on");
@@ -26,19 +21,76 @@ impl Tx<'_> {
         Ok(())
     }
 
-    pub fn count_set_aside(&self) -> Result<u64, Fault> {
-        self.number("SELECT count(*) FROM set_aside", [])
+    pub(super) fn set_event_aside(&self, key: u64) -> Result<(), Fault> {
+        self.set_aside("event", Fingerprint(key))
     }
 
-    /// Reads every page and every event. Returns how many rows are damaged, set aside or not.
-    pub fn check_integrity(&self) -> Result<u64, Fault> {
+    /// Those that were found in the last week.
+    pub fn count_set_aside(&self) -> Result<u64, Fault> {
+        self.number(
+            "SELECT count(*) FROM set_aside WHERE time > ?",
+            [Millis::now() - REPORTED_FOR],
+        )
+    }
+
+    /// The keys of the damaged events.
+    fn find_damage(&self) -> Result<Vec<u64>, Fault> {
         let verdict = self.one("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0))?;
         if let Some(verdict) = verdict.filter(|verdict| verdict != "ok") {
             return Err(Fault::Corrupt(verdict.replace('\n', " ")));
         }
-        let sql = "SELECT body FROM events WHERE NOT is_forgotten AND key NOT IN (SELECT id FROM set_aside WHERE kind = ?)";
-        let are_whole = self.all(sql, [EVENT], |row| Ok(body::<Event>(row, 0)?.is_some()))?;
-        let unnoticed = are_whole.into_iter().filter(|is_whole| !is_whole).count();
-        Ok(self.count_set_aside()? + unnoticed as u64)
+        let damaged_key = |row: &rusqlite::Row<'_>| {
+            body::<Event>(row, 1)?
+                .is_none()
+                .then(|| row.get(0))
+                .transpose()
+        };
+        let keys = self.all(
+            "SELECT key, body FROM events WHERE NOT is_forgotten",
+            [],
+            damaged_key,
+        )?;
+        Ok(keys.into_iter().flatten().collect())
+    }
+
+    /// They are repaired when they are next needed.
+    fn note_damaged_lists(&self) -> Result<(), Fault> {
+        let is_damaged = |row: &rusqlite::Row<'_>| {
+            Ok(row
+                .get_ref(0)?
+                .as_bytes()
+                .ok()
+                .and_then(format::checked)
+                .is_none())
+        };
+        let row_id = |row: &rusqlite::Row<'_>| is_damaged(row)?.then(|| row.get(1)).transpose();
+        for id in self
+            .all("SELECT body, id FROM arrivals", [], row_id)?
+            .into_iter()
+            .flatten()
+        {
+            self.set_aside("list of arrivals", id)?;
+        }
+        let place = |row: &rusqlite::Row<'_>| Ok(row_id(row)?.zip(Some(row.get(2)?)));
+        for (list, first) in self
+            .all("SELECT body, list, first FROM blocks", [], place)?
+            .into_iter()
+            .flatten()
+        {
+            self.set_aside("block", list.and_number(first))?;
+        }
+        Ok(())
+    }
+}
+
+impl Store {
+    /// Reads every page, event and list. Returns how many damaged rows have lately been found.
+    pub fn check_integrity(&self) -> Result<u64, StoreError> {
+        let events = self.read(|tx| tx.find_damage())?;
+        self.write(Survives::Kill, |tx| {
+            events.iter().try_for_each(|key| tx.set_event_aside(*key))?;
+            tx.note_damaged_lists()?;
+            tx.count_set_aside()
+        })
     }
 }

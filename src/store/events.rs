@@ -112,12 +112,7 @@ impl<'c> EventWriter<'c> {
     }
 
     /// Stores only what stops an event of this identity from being stored later.
-    pub(super) fn bar(
-        &mut self,
-        agent: AgentKey,
-        identity: Identity,
-        time: Millis,
-    ) -> Result<(), Fault> {
+    pub fn bar(&mut self, agent: AgentKey, identity: Identity, time: Millis) -> Result<(), Fault> {
         let tombstone = format::encode(&Identified { identity });
         for key in keys(identity, time) {
             let is_stored = self.insert.execute((key, agent, true, &tombstone))? == 1;
@@ -165,9 +160,14 @@ impl<'c> EventWriter<'c> {
     pub fn finish(mut self, tx: &Tx<'_>) -> Result<(), Fault> {
         self.arrivals.sort_unstable();
         for row in self.arrivals.chunks(ARRIVALS_A_ROW) {
+            let values = (
+                row[0].0,
+                row[row.len() - 1].0,
+                format::encode(&row.to_vec()),
+            );
             tx.execute(
-                "INSERT INTO arrivals (body) VALUES (?)",
-                [format::encode(&row.to_vec())],
+                "INSERT INTO arrivals (first, last, body) VALUES (?, ?, ?)",
+                values,
             )?;
         }
         self.tallies.save(tx)

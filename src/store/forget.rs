@@ -30,12 +30,22 @@ impl Tx<'_> {
         let held = self.forget_held(what, &agents)?;
         self.forget_deliveries(&keys)?;
         self.forget_turns(what)?;
-        if what.session.is_none() {
-            self.execute("DELETE FROM set_aside WHERE time < ?", [what.before])?;
+        if let Some(session) = what.session {
+            let sql = "INSERT INTO forgotten_sessions VALUES (?1, ?2) ON CONFLICT DO UPDATE SET until = max(until, ?2)";
+            self.execute(sql, (session, what.before.min(Millis::now())))?;
         }
         self.forget_empty_sessions(what)?;
         self.set(Meta::NEEDS_SCRUB, &true)?;
         Ok(keys.len() as u64 + held)
+    }
+
+    /// What `session` did before this time is not to be stored.
+    pub fn forgotten_until(&self, session: SessionKey) -> Result<Option<Millis>, Fault> {
+        self.one(
+            "SELECT until FROM forgotten_sessions WHERE id = ?",
+            [session],
+            |row| row.get(0),
+        )
     }
 
     /// Returns their keys, in order.
@@ -98,7 +108,7 @@ impl Tx<'_> {
     fn forget_deliveries(&self, keys: &[u64]) -> Result<(), Fault> {
         let mut changed = Vec::new();
         self.arrivals(0, |row, arrivals| {
-            let mut arrivals = arrivals.unwrap_or_default();
+            let mut arrivals = arrivals.map_or_else(|| self.rebuild_arrivals(row), Ok)?;
             let before = arrivals.len();
             arrivals.retain(|(key, _)| keys.binary_search(key).is_err());
             changed.extend((arrivals.len() < before).then(|| (format::encode(&arrivals), row)));

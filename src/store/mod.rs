@@ -1,7 +1,7 @@
 //! The journal: one SQLite file with all that must survive a crash. It stores, and decides nothing.
 //!
 //! [`events`] keeps the facts and notes each as an arrival. Every destination and signal has a
-//! [`queue`] that takes arrivals at its own pace, [`seals`] for what may have reached its endpoint,
+//! queue whose [`lanes`] take them at their own pace, [`seals`] for what may have reached its endpoint,
 //! and for metrics its [`series`]. All work goes through a [`Tx`].
 
 mod blocks;
@@ -14,11 +14,12 @@ mod forget;
 mod format;
 mod held;
 mod labelled;
+mod lanes;
 mod meta;
 mod migrate;
 mod open;
-mod queue;
 mod queues;
+mod repair;
 mod seals;
 mod series;
 mod sessions;
@@ -38,8 +39,8 @@ pub use self::events::{EventWriter, Journalled};
 pub use self::forget::Forgetting;
 pub use self::held::Hold;
 pub use self::labelled::Labelled;
+pub use self::lanes::{Entry, Lane, Reason};
 pub use self::meta::{Meta, ReadProblems};
-pub use self::queue::{Entry, Lane, Reason};
 pub use self::queues::{QueueId, QueueState};
 pub use self::sessions::Source;
 pub use self::status::{CallTally, Contents, HomeStatus, QueueStatus};

@@ -69,16 +69,8 @@ impl Default for QueueState {
 }
 
 impl Tx<'_> {
-    pub fn find_queue(&self, destination: &str, signal: Signal) -> Result<Option<QueueId>, Fault> {
-        let sql = "SELECT id FROM queues WHERE destination = ? AND signal = ?";
-        self.one(sql, (destination, <&str>::from(signal)), |row| row.get(0))
-    }
-
-    /// Makes it if there is none. A new one begins with the oldest event.
-    pub fn queue(&self, destination: &str, signal: Signal) -> Result<QueueId, Fault> {
-        if let Some(id) = self.find_queue(destination, signal)? {
-            return Ok(id);
-        }
+    /// It begins with the oldest event.
+    pub fn add_queue(&self, destination: &str, signal: Signal) -> Result<QueueId, Fault> {
         let sql = "INSERT INTO queues (destination, signal, body) VALUES (?, ?, ?)";
         let state = format::encode(&QueueState::default());
         self.execute(sql, (destination, <&str>::from(signal), state))?;
@@ -96,12 +88,9 @@ impl Tx<'_> {
         Ok(rows.into_iter().filter_map(parse).collect())
     }
 
-    pub fn rename_destination(&self, from: &str, to: &str) -> Result<(), Fault> {
-        self.execute(
-            "UPDATE queues SET destination = ?2 WHERE destination = ?1",
-            (from, to),
-        )
-        .map(drop)
+    pub fn rename_queue(&self, queue: QueueId, destination: &str) -> Result<(), Fault> {
+        let sql = "UPDATE queues SET destination = ?2 WHERE id = ?1 AND destination != ?2";
+        self.execute(sql, (queue, destination)).map(drop)
     }
 
     /// Without it we could not tell what has been sent, so its damage is the whole state's.

@@ -6,6 +6,8 @@ CREATE TABLE homes (id INTEGER PRIMARY KEY, path TEXT NOT NULL, first_seen INTEG
 -- Also of excluded sessions, which have no agents and so no name here.
 CREATE TABLE sessions (id INTEGER PRIMARY KEY, home INTEGER NOT NULL, project INTEGER, location BLOB NOT NULL);
 CREATE TABLE agents (id INTEGER PRIMARY KEY, session INTEGER NOT NULL, session_name TEXT NOT NULL, name TEXT NOT NULL);
+-- What such a session did before `until` is not stored, even if it is read only later.
+CREATE TABLE forgotten_sessions (id INTEGER PRIMARY KEY, until INTEGER NOT NULL);
 -- The only place for a folder's name or a remote.
 CREATE TABLE projects (id INTEGER PRIMARY KEY, body BLOB NOT NULL);
 
@@ -23,7 +25,7 @@ CREATE INDEX cursors_losses ON cursors (wire) WHERE losses IS NOT NULL;
 -- The key is the event's time in nanoseconds. Of a forgotten event only the identity is left.
 CREATE TABLE events (key INTEGER PRIMARY KEY, agent INTEGER NOT NULL, is_forgotten INTEGER NOT NULL, body BLOB NOT NULL);
 -- The events' keys in the order that they were stored. Each queue takes them from here at its own pace.
-CREATE TABLE arrivals (id INTEGER PRIMARY KEY, body BLOB NOT NULL);
+CREATE TABLE arrivals (id INTEGER PRIMARY KEY, first INTEGER NOT NULL, last INTEGER NOT NULL, body BLOB NOT NULL);
 CREATE TABLE tallies (day INTEGER, model TEXT, source TEXT, calls INTEGER NOT NULL, PRIMARY KEY (day, model, source)) WITHOUT ROWID;
 
 -- Stored as they stand at `due`, unless a better version comes.
@@ -52,5 +54,7 @@ CREATE TABLE blocks (list INTEGER, first INTEGER, count INTEGER NOT NULL, body B
 CREATE TABLE series (queue INTEGER, id INTEGER, activity INTEGER NOT NULL, session INTEGER, body BLOB NOT NULL, PRIMARY KEY (queue, id)) WITHOUT ROWID;
 CREATE INDEX series_active ON series (queue, id, activity) WHERE activity > 0;
 
--- Rows that did not decode. `time` is the event's, or else when the damage was found.
+-- Where a damaged block was, until its entries have been put back.
+CREATE TABLE lost_blocks (list INTEGER NOT NULL, first INTEGER NOT NULL, next INTEGER NOT NULL, count INTEGER NOT NULL);
+-- Rows that did not decode, and when that was found.
 CREATE TABLE set_aside (kind TEXT, id INTEGER, time INTEGER NOT NULL, PRIMARY KEY (kind, id)) WITHOUT ROWID;

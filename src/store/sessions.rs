@@ -92,6 +92,11 @@ impl Tx<'_> {
         self.all("SELECT id FROM sessions", [], |row| row.get(0))
     }
 
+    /// Those that have events.
+    pub fn named_sessions(&self) -> Result<Vec<SessionKey>, Fault> {
+        self.all("SELECT DISTINCT session FROM agents", [], |row| row.get(0))
+    }
+
     pub fn put_location(&self, session: SessionKey, location: &Location) -> Result<(), Fault> {
         let sql = "UPDATE sessions SET location = ?2 WHERE id = ?1 AND location != ?2";
         self.execute(sql, (session, format::encode(location)))

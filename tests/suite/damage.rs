@@ -112,3 +112,20 @@ fn a_damaged_queue_is_an_error() {
     user.run(&["export"]).exits(1).says("a queue is damaged");
     assert_eq!(user.sink.take().logs, []);
 }
+
+#[test]
+fn a_damaged_list_is_made_again_from_the_events() {
+    for table in ["arrivals", "blocks"] {
+        let user = User::new();
+        let wire = Writer::new(&user.home(), "s");
+        (1..=3).for_each(|output| wire.call(output));
+        user.sink.set(Mood::Status(401));
+        user.run(&["export"]).exits(1);
+        user.sink.set(Mood::Accepting);
+        assert!(cut(&user, table, "true") > 0);
+        user.run(&["doctor"]).exits(1).says("damaged");
+        user.export(&[]).assert_has(&[1, 2, 3]);
+        user.run(&["resend", "--since", "all"]).ok();
+        assert_eq!(user.sink.take().distinct_outputs(), [1, 2, 3]);
+    }
+}

@@ -186,3 +186,70 @@ fn the_health_gauges_tell_them_apart() {
         [queued("default"), queued("other")] == [Some(0.0), Some(1.0)]
     });
 }
+
+#[test]
+fn a_queue_stays_with_its_endpoint_however_the_file_is_rearranged() {
+    let (user, other) = (User::new(), Sink::start(None));
+    let (here, there) = (&user.sink.url, &other.url);
+    let named = |name: &str, url: &str| format!("[destinations.{name}]\nendpoint = '{url}'\n");
+    let files = [
+        format!("endpoint = '{here}'\n{}", named("a", there)),
+        format!("endpoint = '{there}'\n{}", named("a", here)),
+        named("a", there) + &named("b", here),
+        format!(
+            "endpoint = '{here}'\nsignals = ['logs']\n{}signals = ['metrics']\n{}signals = ['logs', 'metrics']",
+            named("c", here),
+            named("b", there)
+        ),
+    ];
+    let wire = Writer::new(&user.home(), "s");
+    for (output, file) in (1..).zip(files) {
+        user.configure(&file);
+        wire.call(output);
+        // So the two queues differ.
+        other.set(if output == 1 {
+            Mood::Status(401)
+        } else {
+            Mood::Accepting
+        });
+        user.run(&["export"]);
+    }
+    let sent = user.sink.take();
+    sent.assert_has(&[1, 2, 3, 4]);
+    assert_eq!(sent.calls().len(), 4);
+    other.take().assert_has(&[1, 2, 3, 4]);
+}
+
+#[test]
+fn an_endpoint_that_the_file_does_not_have_takes_nothing_from_its_queues() {
+    for command in [&["export"][..], &["resend", "--since", "all"]] {
+        let (user, other) = (User::new(), Sink::start(None));
+        user.configure(&format!("endpoint = '{}'", user.sink.url));
+        Writer::new(&user.home(), "s").call(1);
+        user.sink.set(Mood::Status(401));
+        user.run(&["export"]).exits(1);
+        user.run(&[command, &["--endpoint", &other.url]].concat())
+            .ok();
+        assert_eq!(other.take().distinct_outputs(), [1]);
+        assert_eq!(user.status()["signals"]["logs"]["queued"], 1);
+        user.sink.set(Mood::Accepting);
+        user.export(&[]).assert_has(&[1]);
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn half_a_file_is_not_taken_up() {
+    let (user, other) = (User::new(), Sink::start(None));
+    let with_email = "user_email = 'dev@example.com'";
+    configure(&user, with_email, &other, "user_email = ''");
+    let bridge = user.spawn(&["run"]);
+    eventually("the start", || bridge.output().contains("following"));
+    configure(&user, with_email, &other, "");
+    Writer::new(&user.home(), "s").call(1);
+    std::thread::sleep(Duration::from_millis(500));
+    configure(&user, with_email, &other, "user_email = ''");
+    eventually("the call", || !other.received().calls().is_empty());
+    assert!(!format!("{:?}", other.take()).contains("dev@example.com"));
+    assert!(!bridge.output().contains("has changed"));
+}

@@ -187,3 +187,15 @@ fn a_new_exclusion_ends_the_counters_and_wipes_the_name_from_the_state() {
     sent.assert_has(&[3]);
     assert!(!format!("{sent:?}").contains(PROJECT) && !is_stored());
 }
+
+#[test]
+fn queued_calls_stay_back_once_their_session_is_moved_under_an_exclusion() {
+    let user = User::new();
+    user.configure(EXCLUDE);
+    let wire = work(&user, 1, "/open");
+    user.sink.set(Mood::Status(401));
+    user.run(&["export"]).exits(1);
+    wire.works_in(user.path("clients/acme").to_str().unwrap());
+    user.sink.set(Mood::Accepting);
+    assert_eq!(user.export(&[]).logs, []);
+}

@@ -108,3 +108,26 @@ fn it_says_what_it_lacks_and_deletes_nothing() {
     user.run(&["forget", "--before", "0s"]).ok();
     assert_eq!(user.status()["calls"], 0);
 }
+
+#[test]
+fn a_session_that_is_forgotten_while_excluded_stays_back_when_it_no_longer_is() {
+    let user = user_with_history();
+    user.configure("exclude = ['/code/folder_of_session_secret']");
+    assert_eq!(user.export(&[]).distinct_outputs(), [10, 11]);
+    user.run(&["forget", "--session", "session_secret"]).ok();
+    user.configure("");
+    assert_eq!(user.export(&["--final"]).logs, []);
+}
+
+#[test]
+fn a_forgotten_name_does_not_come_back_with_new_settings() {
+    let user = user_with_history();
+    user.configure("project_labels = true");
+    user.export(&[]);
+    user.run(&["forget", "--session", "session_secret"]).ok();
+    user.configure("project_labels = true\nexclude = ['/elsewhere']");
+    user.export(&[]);
+    assert!(
+        state_has(&user, "folder_of_session_kept") && !state_has(&user, "folder_of_session_secret")
+    );
+}

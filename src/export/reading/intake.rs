@@ -48,6 +48,7 @@ impl<'s> Intake<'s> {
             // Whatever the new file still holds is given its wait back below.
             self.end_holds_of(agent)?;
         }
+        self.bar_forgotten(&job.origin, chunk)?;
         turns::rejoin(&self.tx, &job.origin, chunk)?;
         claim(self, job, chunk)?;
         let stamp = chunk
@@ -102,6 +103,25 @@ impl<'s> Intake<'s> {
     pub fn commit(self) -> Result<(), Fault> {
         self.events.finish(&self.tx)?;
         self.tx.commit()
+    }
+
+    /// A session can be forgotten before it is read, as one that is excluded.
+    fn bar_forgotten(&mut self, origin: &Origin, chunk: &mut Chunk) -> Result<(), Fault> {
+        let Some(until) = self.tx.forgotten_until(origin.session_key())? else {
+            return Ok(());
+        };
+        let finished = chunk.events.extract_if(.., |event| event.time < until);
+        let pending = chunk
+            .pending
+            .extract_if(.., |pending| pending.event.time < until);
+        for event in finished.chain(pending.map(|pending| pending.event)) {
+            // A fork's copy of what its source still holds is the source's.
+            if self.find_hold(event.identity).is_none() {
+                self.events
+                    .bar(origin.agent_key(), event.identity, event.time)?;
+            }
+        }
+        Ok(())
     }
 
     fn end_holds_of(&mut self, agent: AgentKey) -> Result<(), Fault> {

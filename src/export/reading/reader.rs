@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::intake::Intake;
 use super::pass::{Observer, Pass};
 use super::problems::Problems;
-use super::review::{note_sessions, recall_targets, review};
+use super::review::{note_sessions, notice_moves, recall_targets, review};
 use super::wires::{Changes, Wires};
 use crate::ingest::{Plan, Planner, Reading, scan};
 use crate::kimi::layout::WirePath;
@@ -43,6 +43,7 @@ impl Reader {
         let mut planner = Planner::new(&reading);
         let locked = store.lock();
         locked.read(|tx| recall_targets(tx, &mut planner.exclusions))?;
+        notice_moves(&locked, &mut planner, &reading)?;
         review(&locked, &mut planner, &reading, keeps_projects)?;
         let (known, next_release) =
             locked.read(|tx| Ok((tx.known_wires()?, tx.next_release()?)))?;

@@ -1,10 +1,10 @@
 //! Applies the exclusions and the wish for project labels to the sessions that are stored.
 
-use std::path::PathBuf;
-
 use foldhash::HashSet;
 
+use super::wires::stored_start;
 use crate::ingest::{Plan, Planner, Reading, Start, scan};
+use crate::kimi::layout::WirePath;
 use crate::model::{Millis, SessionKey};
 use crate::policy::Exclusions;
 use crate::store::{Fault, Meta, Store, StoreError, Survives, Tx};
@@ -26,16 +26,15 @@ pub fn review(
     keeps_projects: bool,
 ) -> Result<(), StoreError> {
     let fingerprint = |planner: &Planner| {
-        let labels = u64::from(reading.project_labels) + u64::from(keeps_projects);
-        planner.exclusions.fingerprint().and_number(labels)
+        let switches = [reading.project_labels, keeps_projects].map(u8::from);
+        planner.exclusions.fingerprint().and(switches)
     };
     if store.read(|tx| tx.get(Meta::REVIEWED))? != Some(fingerprint(planner)) {
         store.write(Survives::PowerLoss, |tx| {
-            let sessions: HashSet<_> = tx.session_keys()?.into_iter().collect();
-            if !sessions.is_empty() && (reading.project_labels || !planner.exclusions.is_empty()) {
-                look_again(tx, planner, &reading.distinct_homes(), &sessions)?;
+            if reading.project_labels || !planner.exclusions.is_empty() {
+                look_again(tx, planner, reading, |_| Ok(Start::Again))?;
             }
-            for session in sessions {
+            for session in tx.session_keys()? {
                 let mut location = tx.location(session)?;
                 planner.exclusions.mark(&mut location);
                 tx.put_location(session, &location)?;
@@ -55,19 +54,42 @@ pub fn review(
     store.scrub()
 }
 
-/// Learns the directories and projects of those of `sessions` that still exist.
+/// A session can be moved under an exclusion with no change to its wires, while its calls are queued.
+pub fn notice_moves(
+    store: &Store,
+    planner: &mut Planner,
+    reading: &Reading,
+) -> Result<(), StoreError> {
+    store.write(Survives::PowerLoss, |tx| {
+        if planner.exclusions.is_empty()
+            || tx.contents()?.queues.iter().all(|queue| queue.queued == 0)
+        {
+            return Ok(());
+        }
+        look_again(tx, planner, reading, |wire| stored_start(tx, wire.id()))
+    })
+}
+
+/// Learns the directories and projects of the sessions that have events and still exist.
 fn look_again(
     tx: &Tx<'_>,
     planner: &mut Planner,
-    homes: &[PathBuf],
-    sessions: &HashSet<SessionKey>,
+    reading: &Reading,
+    start: impl Fn(&WirePath) -> Result<Start, Fault>,
 ) -> Result<(), Fault> {
-    let wires = scan(homes).wires.into_iter().map(|found| found.path);
+    let sessions: HashSet<_> = tx.named_sessions()?.into_iter().collect();
+    if sessions.is_empty() {
+        return Ok(());
+    }
+    let wires = scan(&reading.distinct_homes())
+        .wires
+        .into_iter()
+        .map(|found| found.path);
     let stored = wires.filter(|path| sessions.contains(&SessionKey::of(&path.session())));
-    let plan = planner.plan(
-        stored.map(|path| (path, Start::Again)).collect(),
-        |session| tx.location(session),
-    )?;
+    let starts = stored.map(|path| start(&path).map(|start| (path, start)));
+    let plan = planner.plan(starts.collect::<Result<_, _>>()?, |session| {
+        tx.location(session)
+    })?;
     note_sessions(tx, &plan, &planner.exclusions, Millis::now())
 }
 

@@ -158,11 +158,7 @@ impl Wires {
                     self.held.insert(id, live.held);
                     Start::At(live.cursor)
                 }
-                None => match tx.cursor(id)?.map(|bytes| Cursor::from_bytes(&bytes?)) {
-                    None => Start::New,
-                    Some(None) => Start::Again,
-                    Some(Some(cursor)) => Start::At(Box::new(cursor)),
-                },
+                None => stored_start(tx, id)?,
             };
             Ok((path.clone(), start))
         };
@@ -224,4 +220,14 @@ impl Wires {
             }
         }
     }
+}
+
+pub fn stored_start(tx: &Tx<'_>, wire: WireId) -> Result<Start, Fault> {
+    Ok(
+        match tx.cursor(wire)?.map(|bytes| Cursor::from_bytes(&bytes?)) {
+            None => Start::New,
+            Some(None) => Start::Again,
+            Some(Some(cursor)) => Start::At(Box::new(cursor)),
+        },
+    )
 }

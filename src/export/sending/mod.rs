@@ -5,13 +5,16 @@ mod counting;
 mod exporter;
 mod feed;
 mod health;
+mod matching;
 mod notes;
 mod places;
 mod queues;
 mod records;
+mod resend;
 mod rounds;
 mod witness;
 
 pub use self::exporter::{Exporter, Permit, Step};
 pub use self::notes::Totals;
-pub use self::queues::{Machine, Purpose, Route, open_exporters, requeue};
+pub use self::queues::{Machine, Purpose, Route, open_exporters};
+pub use self::resend::requeue;

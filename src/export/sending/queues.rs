@@ -6,15 +6,16 @@ use std::time::Duration;
 use super::Exporter;
 use super::counting::Counting;
 use super::feed::{Feed, Outlet};
+use super::matching::assign_queues;
 use super::records::RecordFeed;
 use super::rounds::CounterFeed;
-use super::witness::Witness;
+use super::witness::{Witness, identify};
 use crate::counters::Labelling;
 use crate::export::Destination;
-use crate::model::{Fingerprint, Installation, Millis, Signal};
+use crate::model::{Fingerprint, Millis, Signal};
 use crate::platform::{self, APP, UserDirs};
 use crate::policy::{Exclusions, Gate, Host, Prices};
-use crate::store::{Fault, QueueId, SharedStore, Store, StoreError, Survives, Tx};
+use crate::store::{Fault, QueueId, SharedStore, StoreError, Survives, Tx};
 use crate::transport::Transport;
 
 const HISTORY_AFTER: Duration = Duration::from_hours(1);
@@ -72,13 +73,19 @@ pub fn open_exporters(
 ) -> Result<Vec<Exporter>, StoreError> {
     let locked = store.lock();
     locked.write(Survives::PowerLoss, |tx| {
-        let queues = find_queues(tx, &routes)?;
+        let queues = assign_queues(tx, &routes)?;
         if purpose != Purpose::Resend {
-            for (queue, ..) in tx.queues()? {
-                tx.update_queue(queue, |state| state.is_on = queues.contains(&queue))?;
+            // `--endpoint` says nothing about the destinations of the files.
+            let is_guest = routes
+                .iter()
+                .any(|route| route.destination.name == Destination::GUEST);
+            for (queue, name, _) in tx.queues()? {
+                let stays = is_guest && name != Destination::GUEST;
+                tx.update_queue(queue, |state| {
+                    state.is_on = queues.contains(&queue) || stays && state.is_on
+                })?;
             }
             for (route, queue) in routes.iter().zip(&queues) {
-                note_endpoint(tx, *queue, route)?;
                 tx.select(
                     *queue,
                     &route.destination.selection,
@@ -135,119 +142,6 @@ pub fn open_exporters(
             .map(open)
             .collect()
     })
-}
-
-/// Queues again what was refused or, with `everything`, all that each destination selects. Returns
-/// how many records and spans, or `None` if the bridge that owns `store` would send them elsewhere.
-pub fn requeue(
-    store: &Store,
-    routes: &[Route],
-    everything: bool,
-) -> Result<Option<u64>, StoreError> {
-    store.write(Survives::PowerLoss, |tx| {
-        let is_served = |route: &Route| -> Result<bool, Fault> {
-            let queue = tx.find_queue(&route.destination.name, route.signal)?;
-            let state = queue.map(|queue| tx.queue_state(queue)).transpose()?;
-            Ok(state
-                .is_some_and(|state| state.is_on && state.endpoint == Some(route.transport.id())))
-        };
-        for route in routes {
-            if !store.is_owned() && !is_served(route)? {
-                return Ok(None);
-            }
-        }
-        let again = |(route, queue): (&Route, QueueId)| match everything {
-            true => tx.requeue_all(queue, route.signal, &route.destination.selection),
-            false => tx.requeue_refused(queue, &route.destination.selection),
-        };
-        routes
-            .iter()
-            .zip(find_queues(tx, routes)?)
-            .map(again)
-            .sum::<Result<_, _>>()
-            .map(Some)
-    })
-}
-
-/// A destination that is new by its name takes over the queues that last sent to its endpoint.
-fn find_queues(tx: &Tx<'_>, routes: &[Route]) -> Result<Vec<QueueId>, Fault> {
-    for route in routes {
-        let (stored, name) = (tx.queues()?, &route.destination.name);
-        if stored.iter().any(|(_, known, _)| known == name) {
-            continue;
-        }
-        for (queue, old_name, signal) in stored {
-            if signal == route.signal
-                && tx.queue_state(queue)?.endpoint == Some(route.transport.id())
-            {
-                tx.rename_destination(&old_name, name)?;
-                break;
-            }
-        }
-    }
-    routes
-        .iter()
-        .map(|route| tx.queue(&route.destination.name, route.signal))
-        .collect()
-}
-
-fn note_endpoint(tx: &Tx<'_>, queue: QueueId, route: &Route) -> Result<(), Fault> {
-    tx.update_queue(queue, |state| {
-        let before = state.endpoint.replace(route.transport.id());
-        state.endpoint_shown = Some(route.transport.to_string());
-        if before != state.endpoint {
-            (state.most_items, state.most_bytes) = (None, None);
-            if before.is_some() && state.last_success.is_some() && route.signal != Signal::Metrics {
-                let (signal, name) = (route.signal, &route.destination.name);
-                tracing::warn!("the endpoint has changed for {signal}; `kimi-otel resend --to {name} --since DATE` gives it what the old one got");
-            }
-        }
-    })
-}
-
-/// The state's ids, and each route's witness. After a restore from a backup the counters start anew.
-fn identify(
-    tx: &Tx<'_>,
-    store: &Store,
-    machine: &Machine,
-    routes: &[Route],
-    queues: &[QueueId],
-    now: Millis,
-) -> Result<(Installation, Vec<Option<Witness>>), Fault> {
-    if !store.is_owned() {
-        return Ok((
-            Installation::default(),
-            routes.iter().map(|_| None).collect(),
-        ));
-    }
-    let installation = tx.installation(machine.id, store.file_fingerprint(), false)?;
-    let (mut witnesses, mut is_restored) = (Vec::new(), false);
-    for (route, queue) in routes.iter().zip(queues) {
-        let cache_dir = machine
-            .cache_dir
-            .as_ref()
-            .filter(|_| route.signal == Signal::Metrics);
-        let witness = cache_dir
-            .map(|dir| Witness::new(dir, store.dir(), &installation, route.transport.id()));
-        if let Some(time) = witness.as_ref().and_then(Witness::read)
-            && time > tx.queue_state(*queue)?.witnessed
-        {
-            tracing::warn!(
-                "the state is older than what {} has got, as after a restore; its counters start anew",
-                route.transport
-            );
-            tx.drop_all_series(*queue)?;
-            tx.update_queue(*queue, |state| {
-                (state.witnessed, state.counted_before) = (time, time.min(now))
-            })?;
-            is_restored = true;
-        }
-        witnesses.push(witness);
-    }
-    Ok((
-        tx.installation(machine.id, store.file_fingerprint(), is_restored)?,
-        witnesses,
-    ))
 }
 
 fn counter_feed(

@@ -91,6 +91,14 @@ impl RecordFeed {
         Ok(Some((taken, body)))
     }
 
+    /// False if another process has changed its part of the queue, as `forget` does.
+    fn is_queued(&self, taken: &Taken) -> Result<bool, StoreError> {
+        let entries = Vec::from_iter(taken.items.iter().map(|item| item.entry));
+        let from = entries.first().map_or(0, |entry| entry.position);
+        let peek = |tx: &Tx<'_>| tx.peek(self.outlet.queue, from, entries.len());
+        Ok(self.outlet.store.lock().write(Survives::Kill, peek)? == entries)
+    }
+
     /// Puts up to `limit` entries to the gate. Those that are not to go now leave the queue.
     fn take(&self, tx: &Tx<'_>, from: u64, limit: usize) -> Result<Taken, Fault> {
         let Outlet {
@@ -212,6 +220,7 @@ impl Feed for RecordFeed {
             body.size.items <= room.items && body.size.bytes <= room.bytes
         };
         let made = match self.prepared.take().filter(fits) {
+            Some((taken, _)) if !self.is_queued(&taken)? => self.make(0, room)?,
             None => self.make(0, room)?,
             prepared => prepared,
         };

@@ -4,13 +4,15 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::model::{EndpointId, Fingerprint, Installation, Millis};
+use super::{Machine, Route};
+use crate::model::{EndpointId, Fingerprint, Installation, Millis, Signal};
 use crate::platform;
+use crate::store::{Fault, QueueId, Store, Tx};
 
 pub struct Witness(PathBuf);
 
 impl Witness {
-    pub fn new(
+    fn new(
         cache_dir: &Path,
         state_dir: &Path,
         installation: &Installation,
@@ -21,7 +23,7 @@ impl Witness {
         Self(cache_dir.join(format!("counted-{:016x}", id.and_number(endpoint.0).0)))
     }
 
-    pub fn read(&self) -> Option<Millis> {
+    fn read(&self) -> Option<Millis> {
         fs::read_to_string(&self.0)
             .ok()?
             .parse()
@@ -36,4 +38,49 @@ impl Witness {
             tracing::debug!("cannot write {}: {error}", self.0.display());
         }
     }
+}
+
+/// The state's ids, and each route's witness. After a restore from a backup the counters start anew.
+pub fn identify(
+    tx: &Tx<'_>,
+    store: &Store,
+    machine: &Machine,
+    routes: &[Route],
+    queues: &[QueueId],
+    now: Millis,
+) -> Result<(Installation, Vec<Option<Witness>>), Fault> {
+    if !store.is_owned() {
+        return Ok((
+            Installation::default(),
+            routes.iter().map(|_| None).collect(),
+        ));
+    }
+    let installation = tx.installation(machine.id, store.file_fingerprint(), false)?;
+    let (mut witnesses, mut is_restored) = (Vec::new(), false);
+    for (route, queue) in routes.iter().zip(queues) {
+        let cache_dir = machine
+            .cache_dir
+            .as_ref()
+            .filter(|_| route.signal == Signal::Metrics);
+        let witness = cache_dir
+            .map(|dir| Witness::new(dir, store.dir(), &installation, route.transport.id()));
+        if let Some(time) = witness.as_ref().and_then(Witness::read)
+            && time > tx.queue_state(*queue)?.witnessed
+        {
+            tracing::warn!(
+                "{} has counts that this state does not know of, as after a restore; its counters start anew",
+                route.transport
+            );
+            tx.drop_all_series(*queue)?;
+            tx.update_queue(*queue, |state| {
+                (state.witnessed, state.counted_before) = (time, time.min(now))
+            })?;
+            is_restored = true;
+        }
+        witnesses.push(witness);
+    }
+    Ok((
+        tx.installation(machine.id, store.file_fingerprint(), is_restored)?,
+        witnesses,
+    ))
 }

@@ -72,7 +72,7 @@ impl Queues {
                 state.counted_for = state.endpoint;
                 state.has_unlabelled_series = true;
             }
-            let queue = new.queue(DESTINATION, signal)?;
+            let queue = new.add_queue(DESTINATION, signal)?;
             new.update_queue(queue, |stored| stored.clone_from(&state))?;
             by_signal.insert(signal, (queue, state));
         }

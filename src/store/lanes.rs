@@ -164,7 +164,12 @@ impl<'c> Tx<'c> {
 
     /// The oldest entries that are queued, from the position `from` on.
     pub fn peek(&self, queue: QueueId, from: u64, limit: usize) -> Result<Vec<Entry>, Fault> {
-        self.lane(queue, Lane::Queued).read(from, limit)
+        let entries = self.lane(queue, Lane::Queued).read(from, limit)?;
+        if self.refill_lanes(queue)? {
+            self.peek(queue, from, limit)
+        } else {
+            Ok(entries)
+        }
     }
 
     /// Takes `entries`, which are in order, out of the queue: into another lane, or for good.
@@ -257,7 +262,7 @@ impl<'c> Tx<'c> {
     }
 
     /// Hands `each` the entries of the arrivals after the row `after`, in sorted lots. Returns the last row.
-    fn each_arrived(
+    pub(super) fn each_arrived(
         &self,
         after: u64,
         signal: Signal,
@@ -270,9 +275,7 @@ impl<'c> Tx<'c> {
         };
         self.arrivals(after, |row, arrivals| {
             last = row;
-            let Some(arrivals) = arrivals else {
-                return self.set_aside("list of arrivals", Fingerprint(row));
-            };
+            let arrivals = arrivals.map_or_else(|| self.rebuild_arrivals(row), Ok)?;
             lot.extend(entries(&arrivals, &streams));
             if lot.len() >= ENTRIES_AT_ONCE {
                 flush(&mut lot)
