@@ -55,29 +55,23 @@ impl Tx<'_> {
 
     /// They are repaired when they are next needed.
     fn note_damaged_lists(&self) -> Result<(), Fault> {
-        let is_damaged = |row: &rusqlite::Row<'_>| {
-            Ok(row
+        let sql =
+            "SELECT body, id, NULL FROM arrivals UNION ALL SELECT body, list, first FROM blocks";
+        let damaged = |row: &rusqlite::Row<'_>| {
+            let is_whole = row
                 .get_ref(0)?
                 .as_bytes()
                 .ok()
                 .and_then(format::checked)
-                .is_none())
+                .is_some();
+            let (id, first): (Fingerprint, Option<u64>) = (row.get(1)?, row.get(2)?);
+            Ok((!is_whole).then_some((id, first)))
         };
-        let row_id = |row: &rusqlite::Row<'_>| is_damaged(row)?.then(|| row.get(1)).transpose();
-        for id in self
-            .all("SELECT body, id FROM arrivals", [], row_id)?
-            .into_iter()
-            .flatten()
-        {
-            self.set_aside("list of arrivals", id)?;
-        }
-        let place = |row: &rusqlite::Row<'_>| Ok(row_id(row)?.zip(Some(row.get(2)?)));
-        for (list, first) in self
-            .all("SELECT body, list, first FROM blocks", [], place)?
-            .into_iter()
-            .flatten()
-        {
-            self.set_aside("block", list.and_number(first))?;
+        for (id, first) in self.all(sql, [], damaged)?.into_iter().flatten() {
+            match first {
+                None => self.set_aside("list of arrivals", id)?,
+                Some(first) => self.set_aside("block", id.and_number(first))?,
+            }
         }
         Ok(())
     }

@@ -96,7 +96,11 @@ fn a_home_moved_while_the_bridge_is_off_keeps_its_unsent_counts() {
     let store = Store::own(user.journal().parent().unwrap()).unwrap();
     let long_ago = Some(Millis::now() - Duration::from_hours(3));
     let backdate = |tx: &Tx<'_>| {
-        let queue = tx.queue("default", Signal::Metrics)?;
+        let (queue, ..) = tx
+            .queues()?
+            .into_iter()
+            .find(|(.., signal)| *signal == Signal::Metrics)
+            .unwrap();
         tx.update_queue(queue, |state| state.counting_since = long_ago)
     };
     store.write(Survives::Kill, backdate).unwrap();

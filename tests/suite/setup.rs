@@ -313,7 +313,7 @@ fn doctor_shows_exclusions_and_fails_on_a_change_of_format() {
 }
 
 #[test]
-fn doctor_fails_on_a_damaged_row_until_it_is_forgotten() {
+fn doctor_fails_on_a_damaged_row_for_a_week() {
     let user = User::with_case("a-requests");
     user.export(&[]);
     let damage = "UPDATE events SET body = x'ff' WHERE key = (SELECT min(key) FROM events)";
@@ -322,7 +322,9 @@ fn doctor_fails_on_a_damaged_row_until_it_is_forgotten() {
         .execute(damage, [])
         .unwrap();
     user.run(&["doctor"]).exits(1).says("1 row(s) are damaged");
-    user.run(&["forget", "--before", "2200-01-01"]).ok();
+    let journal = rusqlite::Connection::open(user.journal()).unwrap();
+    let a_week_passes = "UPDATE set_aside SET time = time - 7 * 86400000";
+    assert_eq!(journal.execute(a_week_passes, []), Ok(1));
     user.run(&["doctor"]).ok();
 }
 
