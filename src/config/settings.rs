@@ -14,7 +14,7 @@ use crate::ingest::Reading;
 use crate::kimi::homes;
 use crate::model::{EventName, Naming, Selection, Signal};
 use crate::platform::{APP, is_windows_path};
-use crate::policy::{Labels, Prices, Rates};
+use crate::policy::{Labels, Prices, Schedule};
 
 impl Config {
     pub fn settings(&self) -> Result<Settings, ConfigError> {
@@ -82,17 +82,12 @@ impl Config {
             {
                 let wrong = |problem: &str| {
                     entry.invalid(format!(
-                        "{model}: {problem}; write [prices.\"MODEL\"], with the quotes, then input, output and cache_read in dollars per million tokens"
+                        "{model}: {problem}; write [prices.\"MODEL\"], with the quotes, then input, output and cache_read in dollars per million tokens, or like = \"OTHER-MODEL\""
                     ))
                 };
-                let rates: Rates = rates
-                    .clone()
-                    .try_into()
-                    .map_err(|error: toml::de::Error| wrong(error.message()))?;
-                if !rates.is_valid() {
-                    return Err(wrong("a price cannot be negative or infinite"));
-                }
-                overrides.insert(model.clone(), rates);
+                let schedule =
+                    Schedule::parse(rates).map_err(|problem| wrong(&problem.to_string()))?;
+                overrides.insert(model.clone(), schedule);
             }
         }
         Ok(Prices::new(overrides))
@@ -183,6 +178,7 @@ impl Stack<'_> {
             naming,
             service_name: label(service_name)?
                 .or((naming == Naming::ClaudeCode).then(|| naming.to_string())),
+            user_id: None,
             user_email: label(self.get("user_email"))?,
             organization_id: label(self.get("organization_id"))?,
             resource_attributes,

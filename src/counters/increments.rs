@@ -2,7 +2,8 @@
 
 use super::{CallLabels, EditLabels, Labelling, Measure, SeriesKey, ToolLabels};
 use crate::model::{
-    Call, Cost, Decision, Detail, Event, Name, Origin, Project, ToolRun, ToolUse, query_source,
+    ApiError, Call, Cost, Decision, Detail, Event, Name, Origin, Project, ToolRun, ToolUse,
+    query_source,
 };
 
 /// The GenAI conventions' bounds.
@@ -53,6 +54,7 @@ pub fn increments(
                 agent: labelling.session_ids.then(|| origin.agent.clone()),
                 agent_name: event.agent_name.clone(),
                 query_source: Name::fixed(query_source(origin, &call.scope)),
+                is_stand_in: false,
             };
             of_call(call, cost, labels, add);
         }
@@ -63,13 +65,20 @@ pub fn increments(
             add(Measure::ActiveTime, &[ended.duration_ms])
         }
         Detail::Session(start) => add(Measure::Sessions(*start), &[1]),
+        Detail::Error(ApiError {
+            kind: Some(kind), ..
+        }) => add(Measure::Errors(*kind), &[1]),
         _ => {}
     }
 }
 
 fn of_call(call: &Call, cost: Option<Cost>, labels: CallLabels, add: Add<'_>) {
     if let Some(cost) = cost {
-        add(Measure::Cost(labels.clone()), &[cost.nanos]);
+        let labels = CallLabels {
+            is_stand_in: cost.is_stand_in(),
+            ..labels.clone()
+        };
+        add(Measure::Cost(labels), &[cost.nanos]);
     }
     let tokens = call.tokens;
     add(
@@ -83,16 +92,10 @@ fn of_call(call: &Call, cost: Option<Cost>, labels: CallLabels, add: Add<'_>) {
         ],
     );
     if let Some(millis) = call.duration_ms {
-        add(
-            Measure::CallDuration(call.model.clone()),
-            &observation(millis),
-        );
+        add(Measure::CallDuration(call.served()), &observation(millis));
     }
     if let Some(millis) = call.ttft_ms {
-        add(
-            Measure::FirstToken(call.model.clone()),
-            &observation(millis),
-        );
+        add(Measure::FirstToken(call.served()), &observation(millis));
     }
 }
 

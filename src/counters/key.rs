@@ -3,7 +3,8 @@
 use strum::{Display, EnumString, IntoStaticStr};
 
 use crate::model::{
-    DecisionSource, Fingerprint, Millis, Name, ProjectId, SessionStart, ToolOutcome, subscription,
+    CostSource, DecisionSource, ErrorKind, Fingerprint, Millis, Name, ProjectId, Served,
+    SessionStart, ToolOutcome,
 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Display, EnumString, IntoStaticStr)]
@@ -84,9 +85,9 @@ pub enum Measure {
     /// Billionths of a dollar.
     Cost(CallLabels),
     /// Of a model. A histogram: the sum in milliseconds, then the count in each bucket.
-    CallDuration(Name),
+    CallDuration(Served),
     /// A histogram, likewise.
-    FirstToken(Name),
+    FirstToken(Served),
     Sessions(SessionStart),
     /// Milliseconds.
     ActiveTime,
@@ -96,6 +97,7 @@ pub enum Measure {
     PullRequests,
     EditDecisions(EditLabels),
     ToolCalls(ToolLabels),
+    Errors(ErrorKind),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -106,6 +108,8 @@ pub struct CallLabels {
     pub agent: Option<Name>,
     pub agent_name: Option<Name>,
     pub query_source: Name,
+    /// Only ever of a cost.
+    pub is_stand_in: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -144,13 +148,16 @@ impl Measure {
                 put("query_source", Some(&labels.query_source));
                 put("agent_id", labels.agent.as_deref());
                 put("agent.name", labels.agent_name.as_deref());
+                let source = labels.is_stand_in.then_some(CostSource::StandIn);
+                put("cost_source", source.map(Into::into));
             }
-            Self::CallDuration(model) | Self::FirstToken(model) => {
+            Self::CallDuration(served) | Self::FirstToken(served) => {
                 put("gen_ai.operation.name", Some("chat"));
-                put("gen_ai.provider.name", Some(subscription::provider(model)));
-                put("gen_ai.request.model", Some(model));
+                put("gen_ai.provider.name", Some(served.provider_name()));
+                put("gen_ai.request.model", Some(&served.model));
             }
             Self::Sessions(start) => put("start_type", Some(start.into())),
+            Self::Errors(kind) => put("error_kind", Some(kind.into())),
             Self::Lines(model) => put("model", model.as_deref()),
             Self::EditDecisions(labels) => {
                 put("tool_name", Some(&labels.tool));

@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::{Amounts, Labelling, SeriesKey, increments};
+use super::{Amounts, Labelling, Measure, SeriesKey, increments};
 use crate::model::{Cost, Event, Millis, Origin};
 
 #[derive(Debug, Default)]
@@ -27,20 +27,29 @@ impl Sums {
         is_history: bool,
     ) {
         increments(origin, event, cost, labelling, |key, amounts| {
-            let new = || Sum {
-                earliest: event.time,
-                ..Sum::default()
+            let sum = self.of(key, event);
+            let part = match is_history {
+                true => &mut sum.history,
+                false => &mut sum.recent,
             };
-            let sum = self.0.entry(key).or_insert_with(new);
-            raise(
-                if is_history {
-                    &mut sum.history
-                } else {
-                    &mut sum.recent
-                },
-                amounts,
-            );
+            raise(part, amounts);
         });
+    }
+
+    /// Only the cost, of a call that was counted without it.
+    pub fn add_late(&mut self, origin: &Origin, event: &Event, cost: Cost, labelling: Labelling) {
+        increments(origin, event, Some(cost), labelling, |key, amounts| {
+            if matches!(key.measure, Measure::Cost(_)) {
+                raise(&mut self.of(key, event).recent, amounts);
+            }
+        });
+    }
+
+    fn of(&mut self, key: SeriesKey, event: &Event) -> &mut Sum {
+        self.0.entry(key).or_insert_with(|| Sum {
+            earliest: event.time,
+            ..Sum::default()
+        })
     }
 }
 

@@ -7,8 +7,8 @@ use super::body::List;
 use super::envelope::prefix;
 use super::{Record, set_span_id, set_trace_id};
 use crate::model::{
-    ApiError, Call, Decision, Detail, Envelope, Event, EventName, Origin, Price, SpanId,
-    ToolOutcome, ToolRun, ToolUse, dollars, query_source,
+    ApiError, Call, Cost, Decision, Detail, Envelope, Event, EventName, Millis, NANOS_PER_MILLI,
+    Origin, SpanId, ToolOutcome, ToolRun, ToolUse, Uid, dollars, query_source,
 };
 
 #[derive(Debug, Default)]
@@ -26,35 +26,59 @@ impl Logs {
         record: &Record<'_>,
         name: EventName,
     ) {
-        let (event, message) = (record.event, &mut self.message);
-        let bare: &str = name.into();
-        let uid = event.uid();
-        message.time_unix_nano = record.time_nanos;
-        // Loki tells a repeat by this too, so it cannot come from the clock.
-        message.observed_time_unix_nano = record.time_nanos;
-        Slot::new(&mut message.body, &mut self.spares)
-            .text(|body| body.extend([prefix(envelope), bare]));
-        let link = record
-            .place
-            .and_then(|place| Some((place.trace, span_of(event)?)));
-        let (trace, span) = link.unzip();
-        set_trace_id(&mut message.trace_id, trace);
-        set_span_id(&mut message.span_id, span);
-
+        let (event, uid) = (record.event, record.event.uid());
         let is_implied = matches!(
             (&event.detail, name),
             (Detail::Tool(_), EventName::ToolDecision)
         );
-        let mut attributes = Attributes::new(&mut message.attributes, &mut self.spares);
-        attributes.put("event.name", bare);
-        attributes.put("event.timestamp", Text(event.time.iso()));
-        attributes.put(
-            "log.record.uid",
-            if is_implied { uid.sibling() } else { uid },
-        );
+        let uid = if is_implied { uid.sibling() } else { uid };
+        let mut attributes = self.begin(envelope, record, name.into(), event.time, uid);
         own_attributes(&mut attributes, record, name);
         attributes.sign_record(envelope, record);
-        out.push(message);
+        out.push(&self.message);
+    }
+
+    /// It has no tokens, so that a sum over all records counts none twice.
+    pub fn write_adjustment(&mut self, out: &mut List, envelope: &Envelope, record: &Record<'_>) {
+        let (event, uid) = (record.event, record.event.uid());
+        let time = Millis::new(record.time_nanos / NANOS_PER_MILLI);
+        let mut attributes = self.begin(envelope, record, "cost_adjustment", time, uid.sibling());
+        attributes.put("call.uid", uid);
+        attributes.put("call.timestamp", Text(event.time.iso()));
+        if let Some(call) = event.call() {
+            what_was_called(&mut attributes, record, call);
+        }
+        cost(&mut attributes, record.price.cost);
+        attributes.sign_record(envelope, record);
+        out.push(&self.message);
+    }
+
+    fn begin(
+        &mut self,
+        envelope: &Envelope,
+        record: &Record<'_>,
+        name: &str,
+        time: Millis,
+        uid: Uid,
+    ) -> Attributes<'_> {
+        let message = &mut self.message;
+        message.time_unix_nano = record.time_nanos;
+        // Loki tells a repeat by this too, so it cannot come from the clock.
+        message.observed_time_unix_nano = record.time_nanos;
+        Slot::new(&mut message.body, &mut self.spares)
+            .text(|body| body.extend([prefix(envelope), name]));
+        let link = record
+            .place
+            .and_then(|place| Some((place.trace, span_of(record.event)?)));
+        let (trace, span) = link.unzip();
+        set_trace_id(&mut message.trace_id, trace);
+        set_span_id(&mut message.span_id, span);
+
+        let mut attributes = Attributes::new(&mut message.attributes, &mut self.spares);
+        attributes.put("event.name", name);
+        attributes.put("event.timestamp", Text(time.iso()));
+        attributes.put("log.record.uid", uid);
+        attributes
     }
 }
 
@@ -117,14 +141,28 @@ fn own_attributes(attributes: &mut Attributes<'_>, record: &Record<'_>, name: Ev
     }
 }
 
-pub fn api_request(attributes: &mut Attributes<'_>, record: &Record<'_>, call: &Call) {
-    let Price { api_model, cost } = record.price;
+fn what_was_called(attributes: &mut Attributes<'_>, record: &Record<'_>, call: &Call) {
+    let api_model = record.price.api_model.as_ref();
     attributes.put("model", &call.model);
     attributes.put("model_alias", &call.alias);
     attributes.put("model_source", <&str>::from(call.model_source));
-    attributes.put("canonical_model", api_model.as_ref().unwrap_or(&call.model));
+    attributes.put("canonical_model", api_model.unwrap_or(&call.model));
     attributes.put("usage_scope", &call.scope);
     attributes.put("query_source", query_source(record.origin, &call.scope));
+}
+
+fn cost(attributes: &mut Attributes<'_>, cost: Option<Cost>) {
+    let micros = |cost: Cost| cost.nanos.saturating_add(500) / 1000;
+    attributes.maybe("cost_usd", cost.map(|cost| dollars(cost.nanos)));
+    attributes.maybe("cost_usd_micros", cost.map(micros));
+    attributes.put(
+        "cost_source",
+        cost.map_or("none", |cost| cost.source.into()),
+    );
+}
+
+pub fn api_request(attributes: &mut Attributes<'_>, record: &Record<'_>, call: &Call) {
+    what_was_called(attributes, record, call);
     attributes.put("input_tokens", call.tokens.input);
     attributes.put("output_tokens", call.tokens.output);
     attributes.put("cache_read_tokens", call.tokens.cache_read);
@@ -133,15 +171,7 @@ pub fn api_request(attributes: &mut Attributes<'_>, record: &Record<'_>, call: &
         "usage_source",
         call.usage_source.as_deref().unwrap_or("provider"),
     );
-    attributes.maybe("cost_usd", cost.map(|cost| dollars(cost.nanos)));
-    attributes.maybe(
-        "cost_usd_micros",
-        cost.map(|cost| cost.nanos.saturating_add(500) / 1000),
-    );
-    attributes.put(
-        "cost_source",
-        cost.map_or("none", |cost| cost.source.into()),
-    );
+    cost(attributes, record.price.cost);
     attributes.maybe("duration_ms", call.duration_ms);
     attributes.maybe("ttft_ms", call.ttft_ms);
     attributes.maybe("request_id", call.request_id.as_ref());
@@ -189,6 +219,7 @@ fn failure(attributes: &mut Attributes<'_>, origin: &Origin, error: &ApiError) {
     // Claude Code puts the message here. Kimi Code's can quote a prompt.
     attributes.maybe("error", error.name.as_ref());
     attributes.maybe("error_code", error.code.as_ref());
+    attributes.maybe("error_kind", error.kind.map(<&str>::from));
     attributes.maybe("status_code", error.status);
     attributes.maybe("attempt", error.attempt);
     attributes.maybe("duration_ms", error.duration_ms);

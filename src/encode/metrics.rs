@@ -163,6 +163,7 @@ fn data_points(series: &SeriesPoint<'_>, mut each: impl FnMut(Metric, Option<&st
             count("lines_of_code.count", Some("removed"), 1);
         }
         Measure::Sessions(_) => count("session.count", None, 0),
+        Measure::Errors(_) => count("api_error.count", None, 0),
         Measure::Commits => count("commit.count", None, 0),
         Measure::PullRequests => count("pull_request.count", None, 0),
         Measure::EditDecisions(_) => count("code_edit_tool.decision", None, 0),

@@ -95,7 +95,8 @@ impl Encoder {
             match record.stream {
                 Stream::Log(name) => self.logs.write(&mut list, envelope, &record, name),
                 Stream::Spans => self.spans.write(&mut list, envelope, &record),
-                Stream::Counters => {}
+                Stream::Adjustment => self.logs.write_adjustment(&mut list, envelope, &record),
+                Stream::Counters | Stream::LateCost => {}
             }
             if items > 0 && list.bytes() > room {
                 list.truncate(before);

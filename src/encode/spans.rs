@@ -7,7 +7,6 @@ use opentelemetry_proto::tonic::trace::v1::status::StatusCode;
 use super::attributes::{Attributes, Spares, seconds};
 use super::body::List;
 use super::{Record, logs, set_span_id, set_trace_id};
-use crate::model::subscription::provider;
 use crate::model::{Call, Detail, Envelope, Interval, SpanId, ToolRun, ToolUse, Turn, Uid};
 
 #[derive(Debug, Default)]
@@ -106,7 +105,7 @@ impl Writer<'_> {
         };
         self.span(&["chat ", &call.model], &span, |attributes| {
             attributes.put("gen_ai.operation.name", "chat");
-            attributes.put("gen_ai.provider.name", provider(&call.model));
+            attributes.put("gen_ai.provider.name", call.served().provider_name());
             attributes.put("gen_ai.request.model", &call.model);
             attributes.maybe("gen_ai.response.id", call.response_id.as_ref());
             attributes.maybe(

@@ -130,7 +130,10 @@ fn each_temporality_has_a_metric_of_its_own() {
     };
     let keys = [
         key(Measure::Commits, Temporality::Cumulative),
-        key(Measure::FirstToken(Name::unknown()), Temporality::Delta),
+        key(
+            Measure::FirstToken(model::Served::by_anyone(Name::unknown())),
+            Temporality::Delta,
+        ),
         key(Measure::Commits, Temporality::Delta),
         key(Measure::Commits, Temporality::Cumulative),
     ];

@@ -43,6 +43,10 @@ pub struct SignalStatus {
     pub queued: u64,
     pub refused: u64,
     pub rejected: u64,
+    /// The calls that it has got as log records, or that have raised its counters.
+    pub calls: u64,
+    /// Those of them whose cost waits for a price.
+    pub unpriced_calls: u64,
     #[serde(serialize_with = "as_iso")]
     pub last_success: Option<Millis>,
     pub last_error: Option<String>,
@@ -64,7 +68,7 @@ impl Status {
         let sources = ModelSource::iter().map(<&str>::from);
         let is_unpriced = |tally: &CallTally| {
             prices
-                .of(&tally.model, Tokens::default(), tally.day)
+                .of(&tally.served, Tokens::default(), tally.day)
                 .cost
                 .is_none()
         };
@@ -120,6 +124,8 @@ impl SignalStatus {
             queued: queue.queued,
             refused: queue.refused,
             rejected: queue.state.rejected,
+            calls: queue.state.calls,
+            unpriced_calls: queue.unpriced,
             last_success: queue.state.last_success,
             last_error,
             last_error_time,

@@ -1,14 +1,16 @@
-//! The model behind each alias in a home's `config.toml`.
+//! The model and the provider behind each alias in a home's `config.toml`.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use crate::model::Name;
+use url::Url;
+
+use crate::model::{Call, Name, Served, provider};
 use crate::platform::text;
 
 #[derive(Clone, Debug, Default)]
 pub struct Aliases {
-    models: BTreeMap<Name, Name>,
+    models: BTreeMap<Name, Served>,
     /// The file is there, and is not TOML. It holds API keys, so no error may quote it.
     pub is_broken: bool,
 }
@@ -32,7 +34,11 @@ impl Aliases {
             .into_iter()
             .flatten();
         let models = entries.filter_map(|(alias, entry)| {
-            Some((Name::new(alias), Name::new(entry.get("model")?.as_str()?)))
+            let served = Served {
+                model: Name::new(entry.get("model")?.as_str()?),
+                provider: provider_of(entry, &config),
+            };
+            Some((Name::new(alias), served))
         });
         Self {
             models: models.collect(),
@@ -41,6 +47,27 @@ impl Aliases {
     }
 
     pub fn model(&self, alias: &str) -> Option<&Name> {
-        self.models.get(alias)
+        Some(&self.models.get(alias)?.model)
     }
+
+    /// An alias that names another model by now says nothing about who served `call`.
+    pub fn provider(&self, call: &Call) -> Option<Name> {
+        let served = self.models.get(&call.alias)?;
+        served
+            .provider
+            .clone()
+            .filter(|_| served.model == call.model)
+    }
+}
+
+/// Of the URL, which can hold a key or a private name, nothing is kept.
+fn provider_of(model: &toml::Value, config: &toml::Table) -> Option<Name> {
+    let of_provider = || {
+        let providers = config.get("providers")?;
+        providers
+            .get(model.get("provider")?.as_str()?)?
+            .get("base_url")
+    };
+    let url = Url::parse(model.get("base_url").or_else(of_provider)?.as_str()?).ok()?;
+    provider::of_host(url.host_str()?)
 }

@@ -27,6 +27,8 @@ impl Tokens {
 pub struct Call {
     pub model: Name,
     pub model_source: ModelSource,
+    /// One of [`super::provider::ids`], if the alias led to a host that we know.
+    pub provider: Option<Name>,
     pub alias: Name,
     pub scope: Name,
     pub tokens: Tokens,

@@ -18,11 +18,19 @@ pub struct Cost {
     pub source: CostSource,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub enum CostSource {
     List,
     Override,
+    /// Another model's price, by the user's choice.
+    StandIn,
+}
+
+impl Cost {
+    pub fn is_stand_in(self) -> bool {
+        self.source == CostSource::StandIn
+    }
 }
 
 pub fn dollars(nanos: u64) -> f64 {

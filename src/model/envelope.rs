@@ -69,4 +69,6 @@ pub struct Seal {
     pub is_linked: bool,
     pub project: Option<ProjectId>,
     pub price: Price,
+    /// In nanoseconds, of a record that does not have its event's time.
+    pub time: Option<u64>,
 }

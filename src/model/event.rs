@@ -104,6 +104,7 @@ impl Event {
                 | Detail::Decision(_)
                 | Detail::TurnEnded(_)
                 | Detail::Session(_)
+                | Detail::Error(ApiError { kind: Some(_), .. })
         )
     }
 

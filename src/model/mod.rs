@@ -6,11 +6,13 @@ mod call;
 mod cost;
 mod envelope;
 mod event;
+mod failure;
 mod identity;
 mod ids;
 mod losses;
 mod name;
 mod origin;
+pub mod provider;
 pub mod shape;
 mod signal;
 pub mod subscription;
@@ -23,6 +25,7 @@ pub use self::call::{Call, ModelSource, Tokens, query_source};
 pub use self::cost::{Cost, CostSource, Price, dollars};
 pub use self::envelope::{Envelope, Installation, Naming, Seal};
 pub use self::event::{Detail, Event, EventName, Interval, TurnRef};
+pub use self::failure::ErrorKind;
 pub use self::identity::{Fingerprint, Identity, Uid, WireCreated, hex};
 pub use self::ids::{
     AgentKey, DirectoryId, EndpointId, EnvelopeId, HomeId, ProjectId, SessionKey, SpanId, WireId,
@@ -30,6 +33,7 @@ pub use self::ids::{
 pub use self::losses::{FormatChange, Losses};
 pub use self::name::{Name, printable};
 pub use self::origin::{Location, Origin, Project, Repository};
+pub use self::provider::Served;
 pub use self::signal::{Selection, Signal, Stream};
 pub use self::time::{Millis, NANOS_PER_MILLI};
 pub use self::tool::{Decision, DecisionSource, ToolDecision, ToolOutcome, ToolRun, ToolUse, Work};

@@ -35,14 +35,22 @@ pub enum Stream {
     Counters,
     Spans,
     Log(EventName),
+    /// The log record of a cost that its call went without.
+    Adjustment,
+    /// The same cost, for the counter.
+    LateCost,
 }
 
 impl Stream {
+    pub fn is_late(self) -> bool {
+        matches!(self, Self::Adjustment | Self::LateCost)
+    }
+
     pub fn signal(self) -> Signal {
         match self {
-            Self::Counters => Signal::Metrics,
+            Self::Counters | Self::LateCost => Signal::Metrics,
             Self::Spans => Signal::Traces,
-            Self::Log(_) => Signal::Logs,
+            Self::Log(_) | Self::Adjustment => Signal::Logs,
         }
     }
 }
@@ -65,7 +73,8 @@ impl Selection {
     pub fn has(&self, stream: Stream) -> bool {
         match stream {
             Stream::Log(name) => self.events.contains(&name),
-            Stream::Counters | Stream::Spans => true,
+            Stream::Adjustment => self.events.contains(&EventName::ApiRequest),
+            Stream::Counters | Stream::LateCost | Stream::Spans => true,
         }
     }
 }

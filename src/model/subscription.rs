@@ -9,13 +9,9 @@ pub fn is_model(id: &str) -> bool {
     api_model(id, Millis::EPOCH).is_some()
 }
 
-/// A wire names the protocol and not the vendor. Only a subscription's id proves who served a call.
-pub fn provider(model: &str) -> &'static str {
-    if is_model(model) {
-        "moonshot_ai"
-    } else {
-        "unknown"
-    }
+/// For an id that has moved on to a model with no price: the last one behind it that has.
+pub fn last_priced(id: &str) -> Option<&'static str> {
+    (id == "kimi-for-coding").then_some("kimi-k2.7-code")
 }
 
 pub fn api_model(id: &str, time: Millis) -> Option<&'static str> {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
 
-use super::{Millis, Name, SpanId, ToolUse};
+use super::{ErrorKind, Millis, Name, SpanId, ToolUse};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Prompt {
@@ -18,6 +18,8 @@ pub struct ApiError {
     pub name: Option<Name>,
     pub code: Option<Name>,
     pub status: Option<u64>,
+    /// Absent from what release 0.1.0 stored, so its records are repeated as they were.
+    pub kind: Option<ErrorKind>,
     pub request_id: Option<Name>,
     pub attempt: Option<u64>,
     pub duration_ms: Option<u64>,

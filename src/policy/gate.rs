@@ -57,6 +57,7 @@ impl Gate {
                     .filter(|_| self.labels_projects)
                     .map(Project::id),
                 price: self.price(event),
+                time: None,
             }),
         }
     }
@@ -68,7 +69,7 @@ impl Gate {
     fn price(&self, event: &Event) -> Price {
         let of_call = event
             .call()
-            .map(|call| self.prices.of(&call.model, call.tokens, event.time));
+            .map(|call| self.prices.of(&call.served(), call.tokens, event.time));
         of_call.unwrap_or_default()
     }
 }

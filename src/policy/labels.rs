@@ -16,6 +16,8 @@ pub struct Host {
 pub struct Labels {
     pub naming: Naming,
     pub service_name: Option<String>,
+    /// In place of the random one that each state has.
+    pub user_id: Option<String>,
     pub user_email: Option<String>,
     pub organization_id: Option<String>,
     pub resource_attributes: BTreeMap<String, String>,
@@ -33,6 +35,9 @@ impl Labels {
             Signal::Metrics => &installation.counter_instance_id,
             Signal::Logs | Signal::Traces => &installation.instance_id,
         };
+        if let Some((named, id)) = custom.get_mut("user.id").zip(self.user_id.as_ref()) {
+            named.clone_from(id);
+        }
         let mut resource = pairs([
             ("service.name", service.or(Some(self.naming.to_string()))),
             (Envelope::INSTANCE, Some(hex(instance))),
@@ -41,7 +46,7 @@ impl Labels {
             ("os.type", Some(host.os.to_owned())),
         ]);
         resource.extend(custom.clone());
-        let user_id = custom.get("user.id").cloned();
+        let user_id = self.user_id.as_ref().or(custom.get("user.id")).cloned();
         let identity = pairs([
             ("app.name", Some("kimi-code".to_owned())),
             ("user.id", user_id.or(Some(hex(&installation.user_id)))),

@@ -8,4 +8,4 @@ mod prices;
 pub use self::exclusions::{Exclusions, Rule, Verdict};
 pub use self::gate::{Departure, Earlier, Gate};
 pub use self::labels::{Host, Labels};
-pub use self::prices::{Prices, Rates};
+pub use self::prices::{BadPrice, Prices, Rates, Schedule, Terms};

@@ -14,7 +14,9 @@ use rusqlite::{CachedStatement, OptionalExtension};
 use super::column::body;
 use super::format::{self, Arrival, Identified, stream_bit};
 use super::{Fault, Source, Tx};
-use crate::model::{AgentKey, Event, Identity, Millis, ModelSource, NANOS_PER_MILLI, Name, Stream};
+use crate::model::{
+    AgentKey, Event, Identity, Millis, ModelSource, NANOS_PER_MILLI, Served, Stream,
+};
 
 const ARRIVALS_A_ROW: usize = 4096;
 pub(super) const MILLIS_PER_DAY: u64 = 86_400_000;
@@ -35,14 +37,14 @@ fn keys(identity: Identity, time: Millis) -> impl Iterator<Item = u64> {
 
 /// Calls by day, model and the rule that named it.
 #[derive(Default)]
-pub(super) struct Tallies(BTreeMap<(u64, Name, ModelSource), i64>);
+pub(super) struct Tallies(BTreeMap<(u64, Served, ModelSource), i64>);
 
 impl Tallies {
     pub fn add(&mut self, event: &Event, calls: i64) {
         if let Some(call) = event.call() {
             let key = (
                 event.time.get() / MILLIS_PER_DAY,
-                call.model.clone(),
+                call.served(),
                 call.model_source,
             );
             *self.0.entry(key).or_default() += calls;
@@ -50,9 +52,10 @@ impl Tallies {
     }
 
     pub fn save(self, tx: &Tx<'_>) -> Result<(), Fault> {
-        let sql = "INSERT INTO tallies VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE SET calls = calls + ?4";
-        for ((day, model, source), calls) in self.0 {
-            tx.execute(sql, (day, &*model, <&str>::from(source), calls))?;
+        let sql = "INSERT INTO tallies VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE SET calls = calls + ?5";
+        for ((day, Served { model, provider }, source), calls) in self.0 {
+            let provider = provider.unwrap_or_default();
+            tx.execute(sql, (day, &*model, &*provider, <&str>::from(source), calls))?;
         }
         Ok(())
     }

@@ -19,6 +19,8 @@ pub enum Lane {
     Refused,
     /// Not selected, or of an excluded session. It is looked at again when the settings change.
     LeftOut,
+    /// The cost of a call that went without one. It is looked at again when the prices change.
+    Unpriced,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,13 +53,23 @@ impl Entry {
         }
     }
 
+    /// The cost of the call at `key`, which has the nanosecond before it to itself.
+    pub fn late(key: u64, stream: Stream) -> Self {
+        Self {
+            position: key - 1,
+            stream,
+            reason: Reason::New,
+        }
+    }
+
     /// Of its event.
     pub fn key(&self) -> u64 {
         self.position + self.position % 2
     }
 
     pub(super) fn is_in(&self, selection: &Selection) -> bool {
-        selection.has(self.stream) && self.position >= selection.since.nanos()
+        let is_in_time = self.stream.is_late() || self.position >= selection.since.nanos();
+        selection.has(self.stream) && is_in_time
     }
 }
 
@@ -170,6 +182,37 @@ impl<'c> Tx<'c> {
         } else {
             Ok(entries)
         }
+    }
+
+    pub fn read_lane(
+        &self,
+        queue: QueueId,
+        lane: Lane,
+        from: u64,
+        limit: usize,
+    ) -> Result<Vec<Entry>, Fault> {
+        self.lane(queue, lane).read(from, limit)
+    }
+
+    /// `entries` are in order, and in no other lane.
+    pub fn add_to_lane(&self, queue: QueueId, lane: Lane, entries: &[Entry]) -> Result<(), Fault> {
+        self.lane(queue, lane).insert(entries)
+    }
+
+    pub fn wake_unpriced(&self, queue: QueueId, entries: &[Entry]) -> Result<(), Fault> {
+        self.lane(queue, Lane::Unpriced)
+            .remove::<Entry>(&positions(entries))?;
+        self.add_to_lane(queue, Lane::Queued, entries)
+    }
+
+    /// Those of the sorted positions `wanted` that are in some lane, in order.
+    pub fn pending(&self, queue: QueueId, wanted: &[u64]) -> Result<Vec<u64>, Fault> {
+        let mut found = Vec::new();
+        for lane in Lane::iter() {
+            found.extend(positions(&self.lane(queue, lane).find(wanted)?));
+        }
+        found.sort_unstable();
+        Ok(found)
     }
 
     /// Takes `entries`, which are in order, out of the queue: into another lane, or for good.

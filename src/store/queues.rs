@@ -29,6 +29,10 @@ pub struct QueueState {
     /// What the endpoint has been found to take in a request.
     pub most_bytes: Option<u64>,
     pub most_items: Option<u64>,
+    /// The calls that it has delivered or counted.
+    pub calls: u64,
+    /// What its unpriced calls were last held against.
+    pub reviewed_prices: Option<Fingerprint>,
 
     /// When metrics were first selected.
     pub counting_since: Option<Millis>,
@@ -58,6 +62,8 @@ impl Default for QueueState {
             rejected: 0,
             most_bytes: None,
             most_items: None,
+            calls: 0,
+            reviewed_prices: None,
             counting_since: None,
             last_point: Millis::EPOCH,
             witnessed: Millis::EPOCH,

@@ -53,8 +53,8 @@ impl Tx<'_> {
         // Or an entry that is put back here would come a second time.
         self.admit(queue, signal)?;
         let mut any_lost = false;
-        for lane in Lane::iter().map(|lane| self.lane(queue, lane)) {
-            for lost in lane.take_lost()? {
+        for lane in Lane::iter() {
+            for lost in self.lane(queue, lane).take_lost()? {
                 any_lost = true;
                 let mut missing = Vec::new();
                 self.each_arrived(0, signal, |entries| {
@@ -78,8 +78,15 @@ impl Tx<'_> {
                 }
                 present.sort_unstable();
                 missing.retain(|entry| present.binary_search(&entry.position).is_err());
-                if signal != Signal::Metrics || missing.len() as u64 == lost.count {
-                    lane.insert(&missing)?;
+                // Late costs have odd positions and no arrivals. A log's comes back when its call is repeated.
+                let had_late = lane == Lane::Unpriced || lost.positions.start % 2 == 1;
+                if signal != Signal::Metrics || !had_late && missing.len() as u64 == lost.count {
+                    let into = if lane == Lane::Unpriced {
+                        Lane::Queued
+                    } else {
+                        lane
+                    };
+                    self.lane(queue, into).insert(&missing)?;
                 }
             }
         }

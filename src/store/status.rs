@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::events::MILLIS_PER_DAY;
 use super::{Fault, Lane, Meta, QueueState, Tx};
-use crate::model::{Losses, Millis, Name, Signal};
+use crate::model::{Losses, Millis, Name, Served, Signal};
 
 #[derive(Debug, Default)]
 pub struct Contents {
@@ -29,7 +29,7 @@ pub struct HomeStatus {
 pub struct CallTally {
     /// The start of a day in UTC.
     pub day: Millis,
-    pub model: Name,
+    pub served: Served,
     pub model_source: String,
     pub calls: u64,
 }
@@ -43,6 +43,7 @@ pub struct QueueStatus {
     pub queued: u64,
     pub waiting: u64,
     pub refused: u64,
+    pub unpriced: u64,
 }
 
 impl Tx<'_> {
@@ -60,7 +61,11 @@ impl Tx<'_> {
         let tally = |row: &rusqlite::Row<'_>| {
             Ok(CallTally {
                 day: Millis::new(row.get::<_, u64>(0)?.saturating_mul(MILLIS_PER_DAY)),
-                model: Name::new(row.get_ref(1)?.as_str()?),
+                served: Served {
+                    model: Name::new(row.get_ref(1)?.as_str()?),
+                    provider: Some(Name::new(row.get_ref(4)?.as_str()?))
+                        .filter(|id| !id.is_empty()),
+                },
                 model_source: row.get(2)?,
                 calls: row.get(3)?,
             })
@@ -70,7 +75,7 @@ impl Tx<'_> {
             unreadable: problems.unreadable,
             losses,
             calls: self.all(
-                "SELECT day, model, source, calls FROM tallies WHERE calls > 0",
+                "SELECT day, model, source, calls, provider FROM tallies WHERE calls > 0",
                 [],
                 tally,
             )?,
@@ -93,6 +98,7 @@ impl Tx<'_> {
                     queued: self.count_queued(queue, signal)? + self.count_owing(queue)?,
                     waiting: self.lane(queue, Lane::Waiting).count()?,
                     refused: self.lane(queue, Lane::Refused).count()?,
+                    unpriced: self.lane(queue, Lane::Unpriced).count()?,
                 });
             }
         }

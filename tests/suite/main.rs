@@ -18,6 +18,7 @@ mod homes;
 mod kikimimi;
 mod layers;
 mod mishaps;
+mod prices;
 mod privacy;
 mod refusals;
 mod report;

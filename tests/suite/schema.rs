@@ -7,6 +7,8 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
+const WHO: &str = "user_email = 'dev@example.com'\norganization_id = 'acme'";
+
 /// For each record, span and metric, its attributes as `key` or `key:type`.
 type Schema = BTreeMap<String, BTreeSet<String>>;
 
@@ -79,8 +81,11 @@ fn write_rare_records(user: &User) {
 #[test]
 fn the_documented_schema_is_the_sent_one() {
     let user = User::new();
-    user.configure("user_email = 'dev@example.com'\norganization_id = 'acme'");
+    user.configure(WHO);
     write_rare_records(&user);
+    let mut unpriced = Writer::new(&user.home(), "unpriced");
+    unpriced.model = "unlisted";
+    unpriced.call(1);
     let homes: Vec<_> = cases()
         .iter()
         .map(|case| {
@@ -94,7 +99,12 @@ fn the_documented_schema_is_the_sent_one() {
         .into_iter()
         .chain(ALL_SIGNALS)
         .chain(homes.iter().map(String::as_str));
-    let sent = user.export(&flags.collect::<Vec<_>>());
+    let flags: Vec<_> = flags.collect();
+    let mut sent = user.export(&flags);
+    user.configure(&format!("{WHO}\n[prices.unlisted]\nlike = 'k3'"));
+    let late = user.export(&flags);
+    sent.logs.extend(late.logs);
+    sent.points.extend(late.points);
 
     let named = sent.logs.iter().map(|log| (log.name.clone(), log));
     let named = named.chain(

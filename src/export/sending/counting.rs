@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::feed::Outlet;
 use crate::counters::{Labelling, Phase, Series, SeriesKey, Sums, Temporality};
-use crate::model::{Fingerprint, Millis, SessionKey, Signal};
+use crate::model::{Fingerprint, Millis, SessionKey, Signal, Stream};
 use crate::store::{Entry, Fault, Labelled, Lane, Tx};
 
 const AT_ONCE: usize = 4096;
@@ -30,6 +30,7 @@ impl Counting {
         tx.admit(*queue, Signal::Metrics)?;
         let (state, entries) = (tx.queue_state(*queue)?, tx.peek(*queue, 0, AT_ONCE)?);
         let (mut sums, mut withheld) = (Sums::default(), Vec::new());
+        let (mut calls, mut unpriced) = (0, Vec::new());
         for (entry, stored) in entries
             .iter()
             .zip(tx.events(entries.iter().map(Entry::key))?)
@@ -43,19 +44,28 @@ impl Counting {
                 withheld.push(*entry);
                 continue;
             }
+            let cost = gate.prices.cost(event);
+            if entry.stream == Stream::LateCost {
+                match cost {
+                    Some(cost) => sums.add_late(&source.origin, event, cost, self.labelling),
+                    None => unpriced.push(*entry),
+                }
+                continue;
+            }
             // Not after now, or a clock that was set back would turn new calls into history.
             let began = source
                 .home_seen
                 .max(state.counting_since.unwrap_or(now))
                 .min(now);
             let is_history = event.time + self.history_after < began;
-            sums.add(
-                &source.origin,
-                event,
-                gate.prices.cost(event),
-                self.labelling,
-                is_history,
-            );
+            sums.add(&source.origin, event, cost, self.labelling, is_history);
+            // History raises no counter, so neither does its price.
+            if event.call().is_some() && !is_history {
+                calls += 1;
+                if cost.is_none() {
+                    unpriced.push(Entry::late(entry.key(), Stream::LateCost));
+                }
+            }
         }
         let mut counted = if entries.is_empty() {
             Counted::Nothing
@@ -69,6 +79,8 @@ impl Counting {
         }
         tx.dequeue(*queue, &withheld, Some(Lane::LeftOut))?;
         tx.dequeue(*queue, &entries, None)?;
+        tx.add_to_lane(*queue, Lane::Unpriced, &unpriced)?;
+        tx.update_queue(*queue, |state| state.calls += calls)?;
         Ok(counted)
     }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::encode::Gauge;
 use crate::export::{SignalStatus, Status};
 
-pub fn gauges(status: &Status) -> Vec<Gauge> {
+pub fn gauges(status: &Status, is_final: bool) -> Vec<Gauge> {
     let plain = |name, value| Gauge {
         name,
         points: vec![(Vec::new(), value)],
@@ -36,6 +36,7 @@ pub fn gauges(status: &Status) -> Vec<Gauge> {
     };
     vec![
         plain("kimi_otel.wires", status.wires),
+        plain("kimi_otel.finished", is_final.into()),
         plain("kimi_otel.unreadable_files", status.unreadable.len() as u64),
         plain("kimi_otel.skipped_lines", status.skipped_lines),
         plain("kimi_otel.unread_steps", status.unread_steps),

@@ -5,6 +5,7 @@ mod counting;
 mod exporter;
 mod feed;
 mod health;
+mod late;
 mod matching;
 mod notes;
 mod places;

@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::Exporter;
 use super::counting::Counting;
 use super::feed::{Feed, Outlet};
+use super::late;
 use super::matching::assign_queues;
 use super::records::RecordFeed;
 use super::rounds::CounterFeed;
@@ -117,6 +118,7 @@ pub fn open_exporters(
                 envelope,
                 packing: transport.packing(),
             };
+            late::review(tx, &outlet)?;
             let feed: Box<dyn Feed> = match signal {
                 Signal::Metrics => {
                     Box::new(counter_feed(tx, outlet, &route, witness, purpose, now)?)
@@ -178,5 +180,6 @@ fn counter_feed(
         destination.metric_interval,
         route.transport.is_endpoint(),
         last_point,
+        purpose == Purpose::Final,
     ))
 }

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::feed::{Batch, Body, Fate, Feed, Outlet};
+use super::late;
 use super::places::{Places, Standing};
 use crate::encode::{Encoder, Record};
-use crate::model::{Envelope, Millis, Place, Project, Seal, Signal, Stream};
+use crate::model::{Envelope, EventName, Millis, Place, Project, Seal, Signal, Stream};
 use crate::policy::{Departure, Earlier};
 use crate::store::{Entry, Fault, Journalled, Labelled, Lane, Reason, StoreError, Survives, Tx};
 use crate::transport::{Arrival, Size};
@@ -44,6 +45,8 @@ pub struct RecordFeed {
     prepared: Option<(Taken, Body)>,
     /// Of the last request, as a guess at the next.
     last: Size,
+    /// In nanoseconds: the earliest time that the next adjustment can have.
+    clock: u64,
 }
 
 impl RecordFeed {
@@ -56,6 +59,7 @@ impl RecordFeed {
             open: Taken::default(),
             prepared: None,
             last: Size::default(),
+            clock: 0,
         }
     }
 
@@ -80,6 +84,7 @@ impl RecordFeed {
         if taken.items.is_empty() {
             return Ok(None);
         }
+        self.date_adjustments(&mut taken);
         let records = taken.items.iter().map(Outgoing::record);
         let request = self
             .encoder
@@ -97,6 +102,36 @@ impl RecordFeed {
         let from = entries.first().map_or(0, |entry| entry.position);
         let peek = |tx: &Tx<'_>| tx.peek(self.outlet.queue, from, entries.len());
         Ok(self.outlet.store.lock().write(Survives::Kill, peek)? == entries)
+    }
+
+    /// They are dated when they are made: backends drop or refuse what is as old as their calls.
+    fn date_adjustments(&mut self, taken: &mut Taken) {
+        for item in taken
+            .items
+            .iter_mut()
+            .filter(|item| item.is_new_adjustment())
+        {
+            item.seal.time = Some(self.clock);
+            self.clock += 2;
+        }
+    }
+
+    /// Notes the calls among `items`, which the endpoint has acknowledged.
+    fn note_calls<'a>(
+        &self,
+        tx: &Tx<'_>,
+        items: impl Iterator<Item = &'a Outgoing>,
+    ) -> Result<(), Fault> {
+        let (mut calls, mut unpriced) = (0, Vec::new());
+        for item in items.filter(|item| item.entry.stream == Stream::Log(EventName::ApiRequest)) {
+            calls += u64::from(item.entry.reason != Reason::Repeated);
+            if item.seal.price.cost.is_none() {
+                let cost = self.outlet.gate.prices.cost(&item.stored.event);
+                unpriced.push((item.entry, cost.is_some()));
+            }
+        }
+        late::owe(tx, &self.outlet, &unpriced)?;
+        tx.update_queue(self.outlet.queue, |state| state.calls += calls)
     }
 
     /// Puts up to `limit` entries to the gate. Those that are not to go now leave the queue.
@@ -119,6 +154,7 @@ impl RecordFeed {
         };
         let (mut places, mut labelled) = (Places::default(), Labelled::new(tx));
         let (mut withheld, mut waiting, mut dropped) = (Vec::new(), Vec::new(), Vec::new());
+        let (owed, mut unpriced) = (late::owed_here(tx, &self.outlet, &entries)?, Vec::new());
         for (entry, stored) in entries
             .iter()
             .zip(tx.events(entries.iter().map(Entry::key))?)
@@ -133,10 +169,11 @@ impl RecordFeed {
             let is_repeatable = seal
                 .as_ref()
                 .map_or(Ok(false), |seal| labelled.is_whole(seal))?;
+            let is_adjustment = entry.stream == Stream::Adjustment;
             let may_link = seal
                 .as_ref()
                 .filter(|_| is_repeatable)
-                .map_or(self.links, |seal| seal.is_linked);
+                .map_or(self.links && !is_adjustment, |seal| seal.is_linked);
             let standing = if may_link {
                 places.of(tx, &stored.event, entry.stream)?
             } else {
@@ -166,6 +203,12 @@ impl RecordFeed {
                     continue;
                 }
             };
+            if is_adjustment
+                && (seal.price.cost.is_none() || owed.binary_search(&entry.key()).is_err())
+            {
+                unpriced.push(*entry);
+                continue;
+            }
             if entry.stream == Stream::Spans && matches!(standing, Standing::Unsettled) {
                 waiting.push(*entry);
                 continue;
@@ -194,15 +237,20 @@ impl RecordFeed {
         }
         tx.dequeue(*queue, &withheld, Some(Lane::LeftOut))?;
         tx.dequeue(*queue, &waiting, Some(Lane::Waiting))?;
+        tx.dequeue(*queue, &unpriced, Some(Lane::Unpriced))?;
         tx.dequeue(*queue, &dropped, None)?;
         Ok(taken)
     }
 }
 
 impl Outgoing {
+    fn is_new_adjustment(&self) -> bool {
+        self.is_first && self.entry.stream == Stream::Adjustment
+    }
+
     fn record(&self) -> Record<'_> {
         Record {
-            time_nanos: self.entry.position,
+            time_nanos: self.seal.time.unwrap_or(self.entry.position),
             stream: self.entry.stream,
             origin: &self.stored.source.origin,
             event: &self.stored.event,
@@ -214,7 +262,9 @@ impl Outgoing {
 }
 
 impl Feed for RecordFeed {
-    fn next(&mut self, room: Size, _: Millis) -> Result<Option<Batch>, StoreError> {
+    fn next(&mut self, room: Size, now: Millis) -> Result<Option<Batch>, StoreError> {
+        // Odd, so that it is no event's key.
+        self.clock = self.clock.max(now.nanos() + 1);
         self.open = Taken::default();
         let fits = |(_, body): &(Taken, Body)| {
             body.size.items <= room.items && body.size.bytes <= room.bytes
@@ -237,9 +287,14 @@ impl Feed for RecordFeed {
             endpoint,
             ..
         } = &self.outlet;
+        // Any other seal would come out the same if it had to be made again.
+        let survives = match taken.items.iter().any(Outgoing::is_new_adjustment) {
+            true => Survives::PowerLoss,
+            false => Survives::Kill,
+        };
         store
             .lock()
-            .write(Survives::Kill, |tx| tx.seal(*queue, *endpoint, &seals))?;
+            .write(survives, |tx| tx.seal(*queue, *endpoint, &seals))?;
         let batch = Batch {
             body,
             items: taken.items.len(),
@@ -276,9 +331,12 @@ impl Feed for RecordFeed {
         let items = items.iter().map(|at| &self.open.items[*at]);
         let entries = || Vec::from_iter(items.clone().map(|item| item.entry));
         match fate {
-            Fate::Acknowledged => tx
-                .dequeue(queue, &entries(), None)
-                .map(|()| self.prepared = prepared),
+            Fate::Acknowledged => {
+                self.note_calls(tx, items.clone())?;
+                tx.dequeue(queue, &entries(), None)?;
+                self.prepared = prepared;
+                Ok(())
+            }
             Fate::Refused => tx.dequeue(queue, &entries(), Some(Lane::Refused)),
             Fate::Failed(Arrival::Possible) => Ok(()),
             // So settings that are corrected meanwhile apply to them.

@@ -24,6 +24,9 @@ const MOST_AHEAD: Duration = Duration::from_mins(10);
 const SLOW_ROUND: Duration = Duration::from_secs(10);
 /// Bounds the memory of a page.
 const MOST_SERIES: usize = 2048;
+/// `increase()` adds half the mean gap between a series' samples. With this many more samples after
+/// a job's opening and its value, that is 4% of the rise and not 50%.
+const REPEATS_AFTER_A_JOB: u32 = 11;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Stage {
@@ -70,6 +73,9 @@ pub struct CounterFeed {
     round: Round,
     stage: Stage,
     is_hurried: bool,
+    /// Nothing more is expected of this machine.
+    is_final: bool,
+    repeats_left: u32,
     must_restart: bool,
     /// Of history that was left out.
     has_warned: bool,
@@ -89,6 +95,7 @@ impl CounterFeed {
         interval: Duration,
         sends_health: bool,
         last_point: Millis,
+        is_final: bool,
     ) -> Self {
         Self {
             encoder: Encoder::new(outlet.packing.json),
@@ -103,6 +110,12 @@ impl CounterFeed {
             },
             stage: Stage::Health,
             is_hurried: false,
+            is_final,
+            repeats_left: if is_final && sends_health {
+                REPEATS_AFTER_A_JOB
+            } else {
+                0
+            },
             must_restart: false,
             has_warned: false,
             last_point,
@@ -127,7 +140,10 @@ impl CounterFeed {
     fn health(&mut self, now: Millis) -> Result<Batch, StoreError> {
         let time = self.stamp(now);
         let contents = self.outlet.store.lock().read(|tx| tx.contents())?;
-        let gauges = gauges(&Status::new(contents, &self.outlet.gate.prices));
+        let gauges = gauges(
+            &Status::new(contents, &self.outlet.gate.prices),
+            self.is_final,
+        );
         let request = self.encoder.gauges(&self.outlet.envelope, &gauges, time);
         Ok(Batch {
             body: self.outlet.pack(request, 0)?,
@@ -298,6 +314,10 @@ impl CounterFeed {
                 sweep: Sweep::Values,
                 after: None,
             },
+            Sweep::Values if self.is_hurried && self.repeats_left > 0 => {
+                self.repeats_left -= 1;
+                Stage::Sweep { sweep, after: None }
+            }
             Sweep::Values if self.is_hurried => Stage::Farewell,
             Sweep::Values => Stage::Resting { since: now },
         };

@@ -158,6 +158,7 @@ impl Calls {
         let call = Call {
             model,
             model_source,
+            provider: None,
             alias,
             scope,
             tokens,

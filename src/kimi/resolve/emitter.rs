@@ -74,7 +74,8 @@ impl<'a> Emitter<'a> {
         self.stamps.ordinals.distinct(self.stamps.now, fingerprint)
     }
 
-    pub fn event(&self, fingerprint: Fingerprint, detail: Detail) -> Event {
+    pub fn event(&self, fingerprint: Fingerprint, mut detail: Detail) -> Event {
+        self.name_provider(&mut detail);
         Event {
             identity: Identity {
                 fingerprint,
@@ -92,7 +93,15 @@ impl<'a> Emitter<'a> {
         self.push(self.event(fingerprint, detail));
     }
 
-    pub fn push(&mut self, event: Event) {
+    pub fn push(&mut self, mut event: Event) {
+        // A call that was held may have got another model since it was made.
+        self.name_provider(&mut event.detail);
         self.events.push(event);
+    }
+
+    fn name_provider(&self, detail: &mut Detail) {
+        if let Detail::Call(call) = detail {
+            call.provider = self.context.aliases.provider(call);
+        }
     }
 }

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Emitter, Models};
+use crate::kimi::error_kind::classified;
 use crate::kimi::wire::record::{Retrying, TurnError};
 use crate::model::{ApiError, ApiRetry, Detail, Millis, Name};
 
@@ -54,7 +55,7 @@ impl Attempts {
             ..self.last_failure(models, out)
         };
         let retry = ApiRetry {
-            failure,
+            failure: classified(failure, retrying.error_message.0),
             delay_ms: retrying.delay_ms.0,
         };
         out.emit(out.fingerprint("retry"), Detail::Retry(retry));
@@ -77,6 +78,7 @@ impl Attempts {
                 request_id: details.request_id.0,
                 ..self.last_failure(models, out)
             };
+            let failure = classified(failure, error.message.0);
             out.emit(out.fingerprint("error"), Detail::Error(failure));
         }
     }

@@ -11,6 +11,7 @@ use serde_json::value::RawValue;
 use super::field::{Configured, Id, Keyword, Maybe, Nested, Title, ToolName, parse_json};
 use super::measure::{Measured, Utf16Length};
 use super::{Counts, Kind, ToolInput, ToolOutput};
+use crate::kimi::error_kind::Hint;
 use crate::model::{Fingerprint, Millis, Name};
 
 #[derive(Debug, PartialEq)]
@@ -231,6 +232,7 @@ records! {
         failed_attempt: Maybe<u64>,
         delay_ms: Maybe<u64>,
         error_name: Keyword,
+        error_message: Maybe<Hint>,
         status_code: Maybe<u64>,
         time: Maybe<Millis>,
     }
@@ -262,6 +264,7 @@ records! {
     struct TurnError {
         code: Keyword,
         name: Keyword,
+        message: Maybe<Hint>,
         details: Nested<ErrorDetails>,
     }
 

@@ -6,32 +6,38 @@ use std::sync::{Arc, Mutex, PoisonError};
 use genai_prices::{PriceCalculation, PriceRequest, Usage, UsageKey};
 
 use super::Rates;
-use crate::model::{Millis, Name, Tokens};
+use crate::model::{Millis, Name, Served, Tokens, provider};
 
 const MOONSHOT: &[(&str, Rates)] = include!(concat!(env!("OUT_DIR"), "/moonshot_rates.rs"));
 
 /// Remembers which vendor lists each model, since finding that out is most of the work.
 #[derive(Clone, Debug, Default)]
-pub struct Catalogue(Arc<Mutex<HashMap<Name, Option<Name>>>>);
+pub struct Catalogue(Arc<Mutex<HashMap<Served, Option<Name>>>>);
 
 impl Catalogue {
-    pub fn dollars(&self, model: &Name, tokens: Tokens, time: Millis) -> Option<f64> {
-        if model.starts_with("kimi") || model.starts_with("moonshot") || model.is_unknown() {
+    /// A known provider's own list is the only one for it. Otherwise the model's maker's is taken.
+    pub fn dollars(&self, served: &Served, tokens: Tokens, time: Millis) -> Option<f64> {
+        let model = &served.model;
+        let is_moonshots = match served.provider.as_deref() {
+            Some(id) => id == provider::MOONSHOT,
+            None => model.starts_with("kimi") || model.starts_with("moonshot"),
+        };
+        if is_moonshots || model.is_unknown() {
             let (_, rates) = MOONSHOT.iter().find(|(id, _)| *model == *id)?;
             return Some(rates.dollars(tokens));
         }
         let mut vendors = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let vendor = vendors
-            .entry(model.clone())
-            .or_insert_with(|| vendor(model, time))
+            .entry(served.clone())
+            .or_insert_with(|| vendor(model, served.provider.as_deref(), time))
             .clone()?;
         drop(vendors);
         calculate(model, Some(&vendor), tokens, time).map(|price| price.total_price)
     }
 }
 
-fn vendor(model: &str, time: Millis) -> Option<Name> {
-    let find = |name: &str| calculate(name, None, Tokens::default(), time);
+fn vendor(model: &str, provider: Option<&str>, time: Millis) -> Option<Name> {
+    let find = |name: &str| calculate(name, provider, Tokens::default(), time);
     let listed = find(model)?;
     let name = without_snapshot_date(model);
     let matches = |name: &str| find(name).is_some_and(|other| other.model_id == listed.model_id);
@@ -85,7 +91,7 @@ mod tests {
     };
 
     fn dollars(model: &str, tokens: Tokens, time: Millis) -> Option<f64> {
-        Catalogue::default().dollars(&Name::new(model), tokens, time)
+        Catalogue::default().dollars(&Served::by_anyone(Name::new(model)), tokens, time)
     }
 
     fn price(model: &str) -> Option<f64> {
@@ -115,6 +121,15 @@ mod tests {
             "",
         ] {
             assert_eq!(price(model), None, "{model}");
+        }
+    }
+
+    #[test]
+    fn every_provider_that_we_know_is_in_the_catalogue() {
+        let listed = genai_prices::Calculator::bundled().providers();
+        let listed: Vec<_> = listed.map(|provider| provider.id()).collect();
+        for id in provider::ids() {
+            assert!(listed.contains(&id), "{id}");
         }
     }
 

@@ -33,7 +33,7 @@ records! {
     Installation { 1: user_id, 2: instance_id, 3: counter_instance_id }
     Envelope { 1: schema, 2: naming, 3: version, 4: resource, 5: identity, 6: custom }
     SealBlock { 1: kinds, 2: positions, 3: kind_of, 4: cost_nanos }
-    Seal { 1: envelope, 2: is_linked, 3: project, 4: price }
+    Seal { 1: envelope, 2: is_linked, 3: project, 4: price, 5: time }
     Price { 1: api_model, 2: cost }
     Cost { 1: nanos, 2: source }
     Selection { 1: events, 2: since }
@@ -41,14 +41,14 @@ records! {
         1: is_on, 2: endpoint, 3: endpoint_shown, 4: selection, 5: exclusions, 6: admitted,
         7: placements, 8: last_success, 9: last_error, 10: rejected, 11: most_bytes,
         12: most_items, 13: counting_since, 14: last_point, 15: witnessed, 16: counted_before,
-        17: counted_for, 18: has_unlabelled_series,
+        17: counted_for, 18: has_unlabelled_series, 19: reviewed_prices, 20: calls,
     }
     Series {
         1: key, 2: total, 3: shown, 4: acknowledged, 5: start, 6: changed, 7: phase, 8: was_sent,
         9: envelope, 10: is_withheld, 11: refusals,
     }
     SeriesKey { 1: measure, 2: session, 3: project, 4: shared, 5: temporality, 6: repeat_of }
-    CallLabels { 1: model, 2: alias, 3: scope, 4: agent, 5: agent_name, 6: query_source }
+    CallLabels { 1: model, 2: alias, 3: scope, 4: agent, 5: agent_name, 6: query_source, 7: is_stand_in }
     EditLabels { 1: tool, 2: language, 3: accepted, 4: source, 5: model }
     ToolLabels { 1: tool, 2: outcome }
 }
@@ -56,19 +56,19 @@ records! {
 #[rustfmt::skip]
 choices! {
     Naming { 1: KimiCode, 2: ClaudeCode }
-    CostSource { 1: List, 2: Override }
+    CostSource { 1: List, 2: Override, 3: StandIn }
     Temporality { 1: Cumulative, 2: Delta }
     Phase { 1: Silent, 2: Woken, 3: Open(it), 4: Offered(it) }
     Measure {
         1: Usage(it), 2: Cost(it), 3: CallDuration(it), 4: FirstToken(it), 5: Sessions(it),
         6: ActiveTime, 7: Lines(it), 8: Commits, 9: PullRequests, 10: EditDecisions(it),
-        11: ToolCalls(it),
+        11: ToolCalls(it), 12: Errors(it),
     }
     EventName {
         1: ApiRequest, 2: ApiError, 3: ApiRetry, 4: UserPrompt, 5: ToolDecision, 6: ToolResult,
         7: Compaction, 8: SubagentCompleted, 9: SkillActivated, 10: TurnEnded,
     }
-    Stream { 1: Counters, 2: Spans, 3: Log(it) }
+    Stream { 1: Counters, 2: Spans, 3: Log(it), 4: Adjustment, 5: LateCost }
     Reason { 1: New, 2: Resent, 3: Repeated }
 }
 
@@ -95,6 +95,8 @@ pub fn stream_bit(stream: Stream) -> u64 {
         Stream::Log(EventName::Compaction) => 9,
         Stream::Log(EventName::SubagentCompleted) => 10,
         Stream::Log(EventName::SkillActivated) => 11,
+        Stream::Adjustment => 12,
+        Stream::LateCost => 13,
     }
 }
 

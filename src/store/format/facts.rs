@@ -3,10 +3,10 @@
 use super::codec::{Decoder, Encoder, Stored, Written, choices, records, stored_as};
 use crate::model::{
     AgentKey, ApiError, ApiRetry, Call, Compaction, Decision, DecisionSource, Delegation, Detail,
-    DirectoryId, Event, Fingerprint, Identity, Interval, Location, Losses, Millis, ModelSource,
-    Name, Place, Project, Prompt, Repository, SessionStart, Skill, SpanId, SubagentRun, Tokens,
-    ToolDecision, ToolOutcome, ToolRun, ToolUse, Turn, TurnEnded, TurnOutline, TurnRef, Uid,
-    UnfinishedTool, WireCreated, Work,
+    DirectoryId, ErrorKind, Event, Fingerprint, Identity, Interval, Location, Losses, Millis,
+    ModelSource, Name, Place, Project, Prompt, Repository, Served, SessionStart, Skill, SpanId,
+    SubagentRun, Tokens, ToolDecision, ToolOutcome, ToolRun, ToolUse, Turn, TurnEnded, TurnOutline,
+    TurnRef, Uid, UnfinishedTool, WireCreated, Work,
 };
 use crate::store::ReadProblems;
 
@@ -23,7 +23,7 @@ records! {
     Call {
         1: model, 2: model_source, 3: alias, 4: scope, 5: tokens, 6: usage_source, 7: effort,
         8: span, 9: duration_ms, 10: ttft_ms, 11: request_id, 12: response_id, 13: finish_reason,
-        14: step,
+        14: step, 15: provider,
     }
     Tokens { 1: input, 2: output, 3: cache_read, 4: cache_creation }
     ToolUse { 1: name, 2: id, 3: model, 4: language }
@@ -35,7 +35,8 @@ records! {
     ToolDecision { 1: span_id, 2: tool, 3: decision }
     Decision { 1: accepted, 2: source, 3: permission_mode }
     Prompt { 1: length, 2: command }
-    ApiError { 1: model, 2: name, 3: code, 4: status, 5: request_id, 6: attempt, 7: duration_ms }
+    ApiError { 1: model, 2: name, 3: code, 4: status, 5: request_id, 6: attempt, 7: duration_ms, 8: kind }
+    Served { 1: model, 2: provider }
     ApiRetry { 1: failure, 2: delay_ms }
     Compaction { 1: trigger, 2: success, 3: duration_ms, 4: pre_tokens, 5: post_tokens }
     SubagentRun { 1: agent, 2: kind, 3: background, 4: outcome, 5: duration_ms, 6: context_tokens }
@@ -75,6 +76,7 @@ choices! {
     DecisionSource {
         1: Config, 2: UserTemporary, 3: UserPermanent, 4: UserReject, 5: UserAbort, 6: AutoReview,
     }
+    ErrorKind { 1: Quota, 2: Auth, 3: RateLimit, 4: Context, 5: Server, 6: Network, 7: Other }
     SessionStart { 1: Fresh, 2: Fork }
 }
 

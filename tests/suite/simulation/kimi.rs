@@ -197,7 +197,10 @@ impl Kimi {
         for _ in 0..self.random.u8(1..4) {
             self.now = self.now + Duration::from_millis(self.random.u64(1..50));
             let (uuid, output) = (self.name(), self.calls.len() as u64 + 1);
-            let model = self.random.choice(["kimi-k2.5", "kimi-k3", "k3"]).unwrap();
+            let model = self
+                .random
+                .choice(["kimi-k2.5", super::user::LATE_MODEL, "k3"])
+                .unwrap();
             let mut end = json!({"type": "step.end", "uuid": uuid, "finishReason": "tool_use", "usage": {"output": output}, "llmFirstTokenLatencyMs": 5});
             self.event(at, json!({"type": "step.begin", "uuid": uuid}), None);
             match generation {

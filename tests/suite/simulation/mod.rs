@@ -7,7 +7,7 @@ mod kimi;
 mod process;
 mod user;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::time::Duration;
 
@@ -19,7 +19,7 @@ use rayon::prelude::*;
 
 use self::kimi::Kimi;
 use self::process::Process;
-use self::user::User;
+use self::user::{LATE_MODEL, User};
 use crate::support::Received;
 
 const NIGHT: Duration = Duration::from_hours(8);
@@ -100,7 +100,29 @@ fn simulate(seed: u64) {
     kimi.write_all();
     let [first, second] = process.finish(kimi.now);
     check(&kimi, &first);
+    check_late_price(&first, true);
+    check_late_price(
+        &second,
+        !second.points.is_empty() && !process.user.has_excluded,
+    );
     check_second(&first, second, &process.user);
+}
+
+/// Each call of the model whose price came late has its cost once, in the logs and in the counter.
+fn check_late_price(received: &Received, has_counters: bool) {
+    let logs = received
+        .logs
+        .iter()
+        .filter(|log| log["model"] == LATE_MODEL);
+    let distinct: BTreeMap<_, _> = logs
+        .map(|log| (log["log.record.uid"].as_str(), log))
+        .collect();
+    let sum = |key| -> f64 { distinct.values().filter_map(|log| log[key].as_f64()).sum() };
+    assert_eq!(sum("cost_usd"), sum("output_tokens"));
+    if has_counters {
+        let counted = received.total("cost.usage", &[("model", LATE_MODEL)]);
+        assert_eq!(counted, sum("output_tokens"));
+    }
 }
 
 /// It has the same calls and nothing else, each with its project.
@@ -108,7 +130,10 @@ fn check_second(first: &Received, mut second: Received, user: &User) {
     assert!(first.logs.iter().all(|log| log["project.name"].is_null()));
     assert_eq!(
         (second.logs.len(), second.spans.len()),
-        (second.calls().len(), 0)
+        (
+            second.calls().len() + second.events("cost_adjustment").len(),
+            0
+        )
     );
     for log in &mut second.logs {
         // An exclusion erases a project's name, and a deleted session cannot give it back.

@@ -8,14 +8,25 @@ use fastrand::Rng;
 use kimi_otel::counters::Temporality;
 use kimi_otel::export::{Destination, Settings};
 use kimi_otel::model::{EventName, Millis, Naming, Selection, Signal};
-use kimi_otel::policy::{Prices, Rates};
+use kimi_otel::policy::{Prices, Rates, Terms};
 
 /// Each has a folder of this name, which is also in its sessions' ids and its project's name.
 pub const CLIENTS: [&str; 3] = ["acme", "bolt", "core"];
 
+/// Its price comes and goes, and is there in the end.
+pub const LATE_MODEL: &str = "new-model";
+/// A dollar for each token of output.
+const LATE_RATES: Rates = Rates {
+    input: 0.0,
+    output: 1e6,
+    cache_read: 0.0,
+    cache_write: None,
+};
+
 pub struct User {
     pub settings: Settings,
     pub has_excluded: bool,
+    has_late_price: bool,
     start: Millis,
     random: Rng,
 }
@@ -34,6 +45,7 @@ impl User {
                 ..Settings::default()
             },
             has_excluded: false,
+            has_late_price: false,
             start,
             random,
         };
@@ -77,7 +89,12 @@ impl User {
             cache_read: 0.0,
             cache_write: None,
         };
-        self.settings.reading.prices = Prices::new([("k3".to_owned(), rates)].into());
+        let mut prices = vec![("k3", rates)];
+        if self.has_late_price || self.random.u8(..3) == 0 {
+            prices.push((LATE_MODEL, LATE_RATES));
+        }
+        let own = |(model, rates): (&str, _)| (model.to_owned(), Terms::Rates(rates).into());
+        self.settings.reading.prices = Prices::new(prices.into_iter().map(own).collect());
         for destination in &mut self.settings.destinations {
             let random = &mut self.random;
             match random.u8(..6) {
@@ -129,6 +146,8 @@ impl User {
     pub fn select_everything(&mut self) {
         self.lift_exclusions();
         self.add_late_destination();
+        self.has_late_price = true;
+        self.change_labels();
         for destination in &mut self.settings.destinations {
             destination.selection.since = Millis::EPOCH;
         }

@@ -1,14 +1,15 @@
 //! Format 1's delivery marks, as the lanes and seals of `default`'s queues.
 
 use std::collections::{BTreeMap, HashMap};
+use std::time::Duration;
 
 use strum::IntoEnumIterator;
 
 use super::meta;
 use super::reader::{OldEvent, Reader};
 use crate::model::{
-    EndpointId, Envelope, EnvelopeId, EventName, Millis, Naming, Origin, Project, Seal, Selection,
-    Signal, Stream,
+    AgentKey, EndpointId, Envelope, EnvelopeId, EventName, Millis, Naming, Origin, Project, Seal,
+    Selection, Signal, Stream,
 };
 use crate::store::format::stream_bit;
 use crate::store::{Entry, Fault, Lane, QueueId, QueueState, Reason, Tx};
@@ -16,6 +17,7 @@ use crate::store::{Entry, Fault, Lane, QueueId, QueueState, Reason, Tx};
 const DESTINATION: &str = "default";
 /// Marks were stored a bucket of keys to a row.
 const BUCKET_BITS: u32 = 40;
+const HISTORY_AFTER: Duration = Duration::from_hours(1);
 const SIGNALS: [Signal; 3] = [Signal::Logs, Signal::Metrics, Signal::Traces];
 const EVENT_NAMES: [EventName; 10] = [
     EventName::ApiRequest,
@@ -149,6 +151,8 @@ pub struct Marks<'a, 'c> {
     marks: HashMap<(usize, u64), (State, OldSeal)>,
     entries: Vec<(Lane, Entry)>,
     seals: Vec<(Signal, u64, Seal)>,
+    calls: BTreeMap<Signal, u64>,
+    homes_seen: HashMap<AgentKey, Millis>,
 }
 
 impl<'a, 'c> Marks<'a, 'c> {
@@ -161,6 +165,8 @@ impl<'a, 'c> Marks<'a, 'c> {
             marks: HashMap::new(),
             entries: Vec::new(),
             seals: Vec::new(),
+            calls: BTreeMap::new(),
+            homes_seen: HashMap::new(),
         }
     }
 
@@ -199,6 +205,9 @@ impl<'a, 'c> Marks<'a, 'c> {
                 State::Done => None,
             };
             self.entries.extend(placed);
+            if placed.is_none() && stored.event.call().is_some() {
+                self.note_call(key, origin, stored, stream)?;
+            }
             if let Some((number, is_linked)) = seal
                 && let Some(&(envelope, has_projects)) = self.queues.envelopes.get(&number)
             {
@@ -211,11 +220,47 @@ impl<'a, 'c> Marks<'a, 'c> {
                         .filter(|_| has_projects)
                         .map(Project::id),
                     price: stored.price.clone(),
+                    time: None,
                 };
                 self.seals.push((stream.signal(), entry.position, seal));
             }
         }
         Ok(())
+    }
+
+    /// Of a call that was delivered or counted. One that had no price is made up for when it gets one.
+    fn note_call(
+        &mut self,
+        key: u64,
+        origin: &Origin,
+        stored: &OldEvent,
+        stream: Stream,
+    ) -> Result<(), Fault> {
+        let late = match stream {
+            Stream::Log(_) => Stream::Adjustment,
+            Stream::Counters if !self.was_history(origin, stored.event.time)? => Stream::LateCost,
+            _ => return Ok(()),
+        };
+        *self.calls.entry(stream.signal()).or_default() += 1;
+        if stored.price.cost.is_none() {
+            self.entries.push((Lane::Unpriced, Entry::late(key, late)));
+        }
+        Ok(())
+    }
+
+    /// Then no counter rose by it.
+    fn was_history(&mut self, origin: &Origin, time: Millis) -> Result<bool, Fault> {
+        let agent = origin.agent_key();
+        let home_seen = match self.homes_seen.get(&agent) {
+            Some(seen) => *seen,
+            None => self
+                .new
+                .source(agent)?
+                .map_or(Millis::MAX, |source| source.home_seen),
+        };
+        self.homes_seen.insert(agent, home_seen);
+        let (_, state) = &self.queues.by_signal[&Signal::Metrics];
+        Ok(time + HISTORY_AFTER < home_seen.max(state.counting_since.unwrap_or(Millis::MAX)))
     }
 
     fn load(&mut self, bucket: u64) -> Result<(), Fault> {
@@ -249,6 +294,9 @@ impl<'a, 'c> Marks<'a, 'c> {
 
     pub fn flush(&mut self) -> Result<(), Fault> {
         for (&signal, (queue, state)) in &self.queues.by_signal {
+            let calls = self.calls.remove(&signal).unwrap_or(0);
+            self.new
+                .update_queue(*queue, |stored| stored.calls += calls)?;
             for lane in Lane::iter() {
                 let own = self.entries.iter().filter(|(its_lane, entry)| {
                     *its_lane == lane && entry.stream.signal() == signal
@@ -278,6 +326,8 @@ fn number(stream: Stream) -> usize {
     match stream {
         Stream::Counters => 0,
         Stream::Spans => 1,
+        // Format 1 had no marks for these.
+        Stream::Adjustment | Stream::LateCost => usize::MAX,
         Stream::Log(name) => {
             2 + EVENT_NAMES
                 .iter()

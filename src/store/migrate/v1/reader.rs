@@ -229,6 +229,7 @@ impl<'b> Reader<'b> {
         let call = Call {
             model: self.name()?,
             model_source: self.one_of(&[Wire, Earlier, Config, ModelSource::None])?,
+            provider: None,
             alias: self.name()?,
             scope: self.keyword()?,
             tokens: Tokens {
@@ -326,6 +327,7 @@ impl<'b> Reader<'b> {
             name: self.maybe(Self::keyword)?,
             code: self.maybe(Self::keyword)?,
             status: self.take()?,
+            kind: None,
             request_id: self.maybe(Self::id)?,
             attempt: self.take()?,
             duration_ms: self.take()?,

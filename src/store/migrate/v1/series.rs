@@ -5,7 +5,7 @@ use super::reader::Reader;
 use crate::counters::{
     CallLabels, EditLabels, Measure, Phase, Series, SeriesKey, Temporality, ToolLabels,
 };
-use crate::model::{Fingerprint, Name, Project, ToolOutcome};
+use crate::model::{Fingerprint, Name, Project, Served, ToolOutcome};
 use crate::store::{Fault, QueueId, Tx};
 
 pub fn copy(old: &Tx<'_>, new: &Tx<'_>, queue: QueueId, tools: &KnownTools) -> Result<(), Fault> {
@@ -66,8 +66,8 @@ fn measure(input: &mut Reader<'_>, tools: &KnownTools) -> Option<Measure> {
     Some(match input.take::<u32>()? {
         0 => Measure::Usage(call_labels(input)?),
         1 => Measure::Cost(call_labels(input)?),
-        2 => Measure::CallDuration(input.name()?),
-        3 => Measure::FirstToken(input.name()?),
+        2 => Measure::CallDuration(Served::by_anyone(input.name()?)),
+        3 => Measure::FirstToken(Served::by_anyone(input.name()?)),
         4 => Measure::Sessions(input.session_start()?),
         5 => Measure::ActiveTime,
         6 => Measure::Lines(input.maybe(Reader::name)?),
@@ -93,6 +93,7 @@ fn call_labels(input: &mut Reader<'_>) -> Option<CallLabels> {
         agent: input.maybe(Reader::name)?,
         agent_name: input.maybe(Reader::title)?,
         query_source: input.name()?,
+        is_stand_in: false,
     })
 }
 

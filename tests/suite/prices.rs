@@ -1,0 +1,224 @@
+//! Which price a call gets, and how one that comes late still arrives.
+
+use std::time::Duration;
+
+use kimi_otel::model::Millis;
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+/// A dollar for each token of output.
+const PRICE: &str = "[prices.new-model]\ninput = 0\noutput = 1e6\ncache_read = 0";
+const DAY: Duration = Duration::from_hours(24);
+
+fn wire_of(user: &User, session: &str, model: &'static str) -> Writer {
+    let mut wire = Writer::new(&user.home(), session);
+    wire.model = model;
+    wire
+}
+
+/// The cost and the provider of a call's span, when the alias leads to `configured` at `url`.
+fn through(url: &str, configured: &str, model: &'static str) -> Value {
+    let user = User::new();
+    write(
+        &user.home().join("config.toml"),
+        format!(
+            "[providers.p]\nbase_url = '{url}'\n[models.alias]\nprovider = 'p'\nmodel = '{configured}'"
+        ),
+    );
+    wire_of(&user, "s", model).call(0);
+    let sent = user.export(&["--final", ALL_SIGNALS[0], ALL_SIGNALS[1]]);
+    assert!(!format!("{sent:?}").contains(CANARY));
+    let chat = sent.spans.iter().find(|span| span.name.starts_with("chat"));
+    let found = chat.unwrap().pick(&["cost_usd", "gen_ai.provider.name"]);
+    assert_eq!(
+        user.status()["unpriced_calls"],
+        u64::from(found[0].is_null())
+    );
+    found
+}
+
+#[test]
+fn a_known_host_gives_its_own_price_and_its_name() {
+    let opus = "anthropic/claude-opus-4.7";
+    let keyed = format!("https://{CANARY}@openrouter.ai/{CANARY}");
+    assert_eq!(through(&keyed, opus, opus), json!([0.006, "openrouter"]));
+    let glm = |url, configured| through(url, configured, "glm-5.2");
+    let abroad = glm("https://api.z.ai/api/paas/v4", "glm-5.2");
+    let mainland = glm("https://open.bigmodel.cn/api/paas/v4", "glm-5.2");
+    assert!(abroad[0].as_f64() > mainland[0].as_f64() && abroad[1] == "z_ai");
+
+    let as_before = json!([mainland[0], "unknown"]);
+    assert_eq!(glm("https://api.z.ai.example.com", "glm-5.2"), as_before);
+    assert_eq!(
+        glm("https://api.z.ai", "an-alias-that-has-moved"),
+        as_before
+    );
+    assert_eq!(
+        glm("https://api.openai.com", "glm-5.2"),
+        json!([null, "openai"])
+    );
+}
+
+#[test]
+fn a_stand_in_is_marked_and_gives_way_to_a_real_price() {
+    let user = User::new();
+    user.configure("[prices]\nnew-model.like = 'k3'\n'kimi-k2.5'.like = 'k3'\nlost.like = 'lost'");
+    for (output, model) in (1..).zip(["new-model", "kimi-k2.5", "lost"]) {
+        wire_of(&user, model, model).call(output);
+    }
+    let sent = user.export(&[]);
+    let mut calls = sent.calls();
+    calls.sort_by_key(|call| call["output_tokens"].as_u64());
+    let sources: Vec<_> = calls.iter().map(|call| &call["cost_source"]).collect();
+    assert_eq!(sources, ["stand_in", "list", "none"]);
+    assert_eq!(
+        sent.total("cost.usage", &[("cost_source", "stand_in")]),
+        0.003_615
+    );
+}
+
+#[test]
+fn a_dated_price_lasts_from_its_day_until_the_next() {
+    let user = User::new();
+    let from = |days: u32, dollars| {
+        let day = &(Millis::now() - DAY * days).iso().to_string()[..10];
+        format!(
+            "[[prices.new-model]]\nfrom = {day}\ninput = 0\noutput = {dollars}e6\ncache_read = 0\n"
+        )
+    };
+    user.configure(&[from(2, 5), from(6, 3)].concat());
+    let mut wire = wire_of(&user, "s", "new-model");
+    for days in [8, 4, 0] {
+        wire.age = DAY * days;
+        wire.call(1);
+    }
+    let costs = user.export(&[]).table("api_request", &["cost_usd"]);
+    assert_eq!(costs, json!([[null], [3.0], [5.0]]));
+}
+
+#[test]
+fn a_price_that_is_not_clear_is_refused() {
+    let user = User::new();
+    for (price, problem) in [
+        ("[prices.a]\nlike = 'k3'\ninput = 1", "no rates beside it"),
+        ("[prices.a]\nlike = 3", "a model's id"),
+        ("[prices.a]\nlike = 'k3'\nfrom = 'May'", "takes a date"),
+        (
+            "[[prices.a]]\nlike = 'b'\n[[prices.a]]\nlike = 'c'",
+            "the same day",
+        ),
+    ] {
+        user.configure(price);
+        user.run(&["report"]).exits(2).says(problem);
+    }
+}
+
+#[test]
+fn a_late_price_arrives_once_and_is_dated_when_it_is_sent() {
+    let user = User::new();
+    let mut wire = wire_of(&user, "s", "new-model");
+    for (age, output) in [(DAY * 30, 100), (Duration::ZERO, 1), (Duration::ZERO, 2)] {
+        wire.age = age;
+        wire.call(output);
+    }
+    let calls = user.export(&[]);
+    let unpriced = |signal: &str| {
+        let status = &user.status()["signals"][signal];
+        json!([status["unpriced_calls"], status["calls"]])
+    };
+    assert_eq!(
+        [unpriced("logs"), unpriced("metrics")],
+        [json!([3, 3]), json!([2, 2])]
+    );
+
+    let priced_at = Millis::now().nanos();
+    user.configure(&format!("events = ['api_request']\nsince = '1d'\n{PRICE}"));
+    let late = user.export(&[]);
+    assert_eq!(late.logs.len(), 3);
+    for (call, added) in calls.calls().iter().zip(late.events("cost_adjustment")) {
+        assert_eq!(
+            added.pick(&["call.uid", "call.timestamp", "session.id"]),
+            call.pick(&["log.record.uid", "event.timestamp", "session.id"])
+        );
+        assert_eq!(added["cost_usd"].as_f64(), call["output_tokens"].as_f64());
+        assert!(added.time > priced_at && added["output_tokens"].is_null());
+    }
+    assert!(late.logs.is_sorted_by(|a, b| a.time < b.time));
+    // The old call was history to the counters, and drew no rise either.
+    assert_eq!(late.increase("cost.usage"), 3.0);
+    assert_eq!(
+        [unpriced("logs"), unpriced("metrics")],
+        [json!([0, 3]), json!([0, 2])]
+    );
+
+    user.configure(&PRICE.replace("1e6", "7e6"));
+    let again = user.export(&[]);
+    assert_eq!((again.logs.len(), again.increase("cost.usage")), (0, 0.0));
+    user.run(&["resend", "--since", "all"]).ok();
+    assert_eq!(
+        user.sink.take().events("cost_adjustment"),
+        late.events("cost_adjustment")
+    );
+}
+
+#[test]
+fn only_the_endpoint_that_got_a_call_unpriced_is_made_up_to() {
+    let (user, other) = (User::new(), Sink::start(None));
+    wire_of(&user, "s", "new-model").call(1);
+    user.export(&[]);
+    user.configure(PRICE);
+    user.run(&["export", "--endpoint", &other.url]).ok();
+    assert_eq!(other.take().logs, []);
+    user.run(&["resend", "--since", "all", "--endpoint", &other.url])
+        .ok();
+    let there = other.take();
+    assert_eq!(
+        (there.logs.len(), &there.logs[0]["cost_usd"]),
+        (1, &json!(1.0))
+    );
+    assert_eq!(
+        user.export(&[]).table("cost_adjustment", &["cost_usd"]),
+        json!([[1.0]])
+    );
+}
+
+#[test]
+fn what_is_excluded_or_forgotten_gets_no_late_price() {
+    let user = User::new();
+    for (output, name) in [(1, "kept"), (10, "excluded"), (100, "forgotten")] {
+        let wire = wire_of(&user, name, "new-model");
+        wire.works_in(&format!("/work/{name}"));
+        wire.call(output);
+    }
+    user.export(&[]);
+    user.run(&["forget", "--session", "forgotten"]).ok();
+    for (exclude, cost) in [("['/work/excluded']", 1.0), ("[]", 10.0)] {
+        user.configure(&format!("exclude = {exclude}\n{PRICE}"));
+        let sent = user.export(&[]);
+        assert_eq!(
+            sent.table("cost_adjustment", &["cost_usd"]),
+            json!([[cost]])
+        );
+        assert_eq!(sent.increase("cost.usage"), cost);
+    }
+}
+
+#[test]
+fn a_spent_quota_is_counted_apart_from_a_wrong_key() {
+    let user = User::new();
+    let wire = Writer::new(&user.home(), "s");
+    for words in ["The usage limit has been reached", "Invalid key"] {
+        wire.record(json!({"type": "turn.prompt", "origin": {"kind": "user"}}));
+        let message = format!("{words} {CANARY}");
+        let error = json!({"code": "provider.auth_error", "message": message, "details": {"statusCode": 403}});
+        wire.record(json!({"type": "turn.ended", "reason": "failed", "error": error}));
+    }
+    let sent = user.export(&["--final"]);
+    assert_eq!(sent.events("api_error").len(), 2);
+    for kind in ["quota", "auth"] {
+        assert_eq!(sent.total("api_error.count", &[("error_kind", kind)]), 1.0);
+        assert!(sent.logs.iter().any(|log| log["error_kind"] == kind));
+    }
+    assert!(!format!("{sent:?}").contains(CANARY));
+}
