@@ -154,9 +154,10 @@ impl CounterFeed {
 
     fn has_backlog(&self) -> Result<bool, StoreError> {
         let Outlet { store, queue, .. } = &self.outlet;
-        store
-            .lock()
-            .read(|tx| Ok(tx.count_queued(*queue, Signal::Metrics)? + tx.count_owing(*queue)? > 0))
+        store.lock().write(Survives::Kill, |tx| {
+            tx.admit(*queue, Signal::Metrics)?;
+            Ok(tx.count_queued(*queue, Signal::Metrics)? + tx.count_owing(*queue)? > 0)
+        })
     }
 
     /// False if no event was left to count.
