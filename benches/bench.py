@@ -13,6 +13,7 @@ from pathlib import Path
 
 import command_rows
 import live_rows
+import statusline_row
 from measure import Bench
 from sink import Sink
 from stores import SHAPES, opened
@@ -27,6 +28,7 @@ ROWS: dict[str, tuple[Callable[[Bench], None], list[str]]] = {
     "view": (command_rows.view, ["default", "large-wires"]),
     "idle": (live_rows.idle, ["10-times"]),
     "since": (command_rows.since, ["10-times"]),
+    "statusline": (statusline_row.statusline, ["10-times"]),
     "resumed": (live_rows.resumed, ["10-times"]),
     "sessions": (live_rows.sessions, ["10-times"]),
     "writes": (live_rows.writes, ["default"]),

@@ -61,6 +61,17 @@ pub enum Command {
         after_help = "Example:\n  kimi-otel report --by project --since 2027-01-01 --until 2027-01-31 --csv"
     )]
     Report(Report),
+    /// Each model that was used, its rates, and where they come from
+    Prices {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// One line for Kimi Code's footer, from the JSON that it writes to standard input
+    #[command(
+        after_help = "In Kimi Code's tui.toml:\n  [status_line]\n  command = \"kimi-otel statusline\""
+    )]
+    Statusline,
     /// What is read, held, queued, refused and skipped
     Status {
         /// Print JSON
@@ -167,10 +178,16 @@ pub struct Forget {
 
 #[derive(Debug, Args)]
 pub struct Report {
-    /// What each row is
-    #[arg(long, value_enum, default_value = "day")]
-    pub by: Grouping,
-    /// From this date or time, or for this long (7d) [default: all]
+    /// What each row is; one or more, as in month,model
+    #[arg(long, value_enum, value_delimiter = ',', default_value = "day")]
+    pub by: Vec<Grouping>,
+    /// Only this model; may be repeated
+    #[arg(long, value_name = "ID")]
+    pub model: Vec<String>,
+    /// Only this project or repository; may be repeated
+    #[arg(long, value_name = "NAME")]
+    pub project: Vec<String>,
+    /// From this date or time, for this long (7d), or today, week or month [default: all]
     #[arg(long, value_name = "DATE|DURATION|all")]
     pub since: Option<String>,
     /// Up to this time; a date includes its whole day

@@ -11,6 +11,7 @@ mod send;
 mod service;
 mod show;
 mod status;
+mod statusline;
 mod summary;
 
 use std::io::{self, ErrorKind, Write};
@@ -71,6 +72,8 @@ fn dispatch(Cli { command, places }: &Cli) -> Result<ExitCode> {
         }
         Command::Forget(options) => forget::forget(&plain()?, options),
         Command::Report(options) => report::report(&plain()?, options),
+        Command::Prices { json } => report::prices(&plain()?, *json),
+        Command::Statusline => statusline::statusline(&plain()?),
         Command::Status { json } => {
             let config = plain();
             status::status(&state_dir(&config)?, config, *json)

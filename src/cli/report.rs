@@ -1,17 +1,19 @@
-//! `report`.
+//! `report` and `prices`.
 
 use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
 
 use anyhow::Result;
+use jiff::Span;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 
 use super::send::warn_if_no_home;
 use super::{args, bad_usage, exit_code};
 use crate::config::{Config, parse_moment};
+use crate::ingest::Health;
 use crate::model::{Millis, Name};
-use crate::report::Report;
+use crate::report::{PriceList, Query, Report};
 
 pub fn report(config: &Config, options: &args::Report) -> Result<ExitCode> {
     let zone = match &options.timezone {
@@ -26,22 +28,47 @@ pub fn report(config: &Config, options: &args::Report) -> Result<ExitCode> {
         })?,
         None => TimeZone::system(),
     };
-    let moment =
-        |flag, text: &str| parse_moment(text, &zone).map_err(|problem| bad_usage(flag, problem));
+    let moment = |flag, text: &str| {
+        let named = start_of(text, Millis::now(), &zone);
+        named
+            .map_or_else(|| parse_moment(text, &zone), Ok)
+            .map_err(|problem| bad_usage(flag, problem))
+    };
     let since = options
         .since
         .as_deref()
         .map_or(Ok(Millis::EPOCH), |text| moment("--since", text))?;
     let until = options.until.as_deref().map_or(Ok(Millis::MAX), |text| {
-        moment("--until", &day_after(text).unwrap_or(text.to_owned()))
+        match start_of(text, Millis::now(), &zone) {
+            Some(_) => Err(bad_usage(
+                "--until",
+                format!("`{text}` is only for --since"),
+            )),
+            None => moment("--until", &day_after(text).unwrap_or(text.to_owned())),
+        }
     })?;
     if until <= since {
         return Err(bad_usage("--until", "it is before --since").into());
     }
+    let by = &options.by;
+    if let Some((_, twice)) = by
+        .iter()
+        .enumerate()
+        .find(|(at, it)| by[..*at].contains(it))
+    {
+        return Err(bad_usage("--by", format!("it has {twice} twice")).into());
+    }
     let reading = config.reading()?;
     warn_if_no_home(&reading);
 
-    let report = Report::new(&reading, options.by, since..until, &zone);
+    let query = Query {
+        by: by.clone(),
+        period: since..until,
+        zone,
+        models: options.model.clone(),
+        projects: options.project.clone(),
+    };
+    let report = Report::new(&reading, &query);
     let mut out = BufWriter::new(io::stdout().lock());
     match options {
         args::Report { json: true, .. } => report.write_json(&mut out)?,
@@ -49,10 +76,38 @@ pub fn report(config: &Config, options: &args::Report) -> Result<ExitCode> {
         _ => report.write_table(&mut out)?,
     }
     out.flush()?;
-    for warning in report.health.warnings() {
+    Ok(conclude(&report.health))
+}
+
+pub fn prices(config: &Config, json: bool) -> Result<ExitCode> {
+    let reading = config.reading()?;
+    warn_if_no_home(&reading);
+    let list = PriceList::new(&reading);
+    match json {
+        true => list.write_json(io::stdout().lock())?,
+        false => list.write_table(io::stdout().lock())?,
+    }
+    Ok(conclude(&list.health))
+}
+
+fn conclude(health: &Health) -> ExitCode {
+    for warning in health.warnings() {
         tracing::warn!("{warning}");
     }
-    Ok(exit_code(report.health.unreadable.is_empty()))
+    exit_code(health.unreadable.is_empty())
+}
+
+/// When `today`, this `week` or this `month` began.
+pub fn start_of(period: &str, now: Millis, zone: &TimeZone) -> Option<Millis> {
+    let today = now.local(zone).date();
+    let days_back = match period {
+        "today" => 0,
+        "week" => today.weekday().to_monday_zero_offset(),
+        "month" => today.day() - 1,
+        _ => return None,
+    };
+    let first = today.checked_sub(Span::new().days(days_back)).ok()?;
+    Some(zone.to_timestamp(first.into()).ok()?.into())
 }
 
 /// `None` unless `text` is a date with no time.
@@ -62,4 +117,24 @@ fn day_after(text: &str) -> Option<String> {
         .ok()
         .filter(|_| !text.contains(['T', 't', ' ']))?;
     Some(date.tomorrow().ok()?.to_string())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn periods_begin_at_local_midnight() {
+        let zone = TimeZone::fixed(jiff::tz::offset(8));
+        let now = "2027-01-01T17:00Z".parse::<jiff::Timestamp>().unwrap();
+        let start = |period| {
+            start_of(period, now.into(), &zone)
+                .unwrap()
+                .iso()
+                .to_string()
+        };
+        assert_eq!(start("today"), "2027-01-01T16:00:00.000Z");
+        assert_eq!(start("week"), "2026-12-27T16:00:00.000Z");
+        assert_eq!(start("month"), "2026-12-31T16:00:00.000Z");
+    }
 }

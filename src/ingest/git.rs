@@ -9,9 +9,14 @@ use crate::platform::text;
 
 /// The remote `origin` of the repository that `dir` is in, without credentials.
 pub fn repository(dir: &Path) -> Option<Repository> {
-    let git = dot_git(dir)?;
-    let common = linked(&git).unwrap_or(git);
+    let common = common_dir(dir)?;
     of_remote(&origin_url(&text::read_file(&common.join("config")).ok()?)?)
+}
+
+/// Where the repository that `dir` is in is kept, for all its worktrees.
+pub fn common_dir(dir: &Path) -> Option<PathBuf> {
+    let git = dot_git(dir)?;
+    Some(linked(&git).unwrap_or(git))
 }
 
 /// Where the repository is kept, if `dir` is in a worktree or a submodule.

@@ -150,6 +150,17 @@ pub fn list(home: &Path) -> Listing {
     }
 }
 
+/// The wires of the session of this name, with no look at the others.
+pub fn wires_of(home: &Path, session: &str) -> Vec<WirePath> {
+    let workspaces = folders_in(&home.join(SESSIONS)).unwrap_or_default();
+    let agents = workspaces.iter().flat_map(|workspace| {
+        folders_in(&workspace.join(session).join(AGENTS)).unwrap_or_default()
+    });
+    let wires = agents.map(|agent| WirePath(agent.join(WIRE)));
+    // A name with a separator in it leads somewhere else.
+    wires.filter(|wire| wire.session() == session).collect()
+}
+
 /// All that is in `dir`. What cannot be listed is left for [`list`] to report.
 pub fn entries(dir: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(dir).into_iter().flatten().flatten();

@@ -9,8 +9,10 @@ pub mod layout;
 mod registry;
 pub mod resolve;
 mod session;
+mod status_line;
 pub mod wire;
 
 pub use self::aliases::Aliases;
 pub use self::registry::Registry;
 pub use self::session::SessionInfo;
+pub use self::status_line::StatusInput;

@@ -1,74 +1,114 @@
 //! Totals from the wires, by the same reader and rules as the export. No state, no network.
 
+mod footer;
 mod format;
+mod grouping;
+mod price_list;
+mod table;
 mod totals;
 
+use std::cmp::Reverse;
 use std::ops::Range;
 
 use foldhash::HashMap;
 use jiff::tz::TimeZone;
-use smol_str::ToSmolStr;
-use strum::{Display, IntoStaticStr};
 
+pub use self::footer::Footer;
 pub use self::format::{grouped, money, percent};
+pub use self::grouping::Grouping;
+use self::grouping::Keys;
+pub use self::price_list::PriceList;
 pub use self::totals::{Totals, ratio};
-use crate::ingest::{self, Health, Reading};
+use crate::ingest::{Health, Reading, Survey, repository_names};
 use crate::kimi::wire::Depth;
-use crate::model::{Detail, Event, Millis, Name, Origin};
+use crate::model::{Detail, Event, Millis, Name, Origin, subscription};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, IntoStaticStr, clap::ValueEnum)]
-#[strum(serialize_all = "snake_case")]
-pub enum Grouping {
-    Day,
-    Model,
-    Session,
-    Project,
-    /// The agent's id, such as `main` or `agent-0`
-    Agent,
-    /// The agent's profile, such as `coder`
-    Profile,
-    /// Tool calls, which have no tokens of their own
-    Tool,
+/// What to add up, and into which rows.
+#[derive(Clone, Debug)]
+pub struct Query {
+    /// Not empty, and none twice.
+    pub by: Vec<Grouping>,
+    pub period: Range<Millis>,
+    pub zone: TimeZone,
+    /// Only these, or all if there are none. A subscription's id also goes by its API model.
+    pub models: Vec<String>,
+    /// Likewise. A project also goes by its repository.
+    pub projects: Vec<String>,
 }
 
 #[derive(Debug)]
 pub struct Report {
-    pub by: Grouping,
-    /// Days in order; anything else with the most costly first.
-    pub rows: Vec<(Name, Totals)>,
+    pub by: Vec<Grouping>,
+    /// In the order of time as far as they are by time, and else with the most costly first.
+    pub rows: Vec<Row>,
     pub totals: Totals,
     pub health: Health,
 }
 
+#[derive(Debug, Default)]
+pub struct Row {
+    /// One for each grouping.
+    pub keys: Vec<Name>,
+    /// The day and the project of its first call, which tell one session from another.
+    pub began: [Name; 2],
+    first: Millis,
+    pub totals: Totals,
+}
+
 impl Report {
-    pub fn new(reading: &Reading, by: Grouping, period: Range<Millis>, zone: &TimeZone) -> Self {
+    pub fn new(reading: &Reading, query: &Query) -> Self {
+        let has = |grouping| query.by.contains(&grouping);
+        let wants_repositories = has(Grouping::Repository) || !query.projects.is_empty();
         let reading = Reading {
-            project_labels: by == Grouping::Project,
+            project_labels: wants_repositories || has(Grouping::Project) || has(Grouping::Session),
             ..reading.clone()
         };
-        let depth = if by == Grouping::Tool {
-            Depth::Events
-        } else {
-            Depth::Calls
+        let survey = Survey::plan(&reading, query.period.start);
+        let mut keys = Keys {
+            zone: &query.zone,
+            repositories: HashMap::default(),
         };
-        let (mut groups, mut totals) = (HashMap::<Name, Totals>::default(), Totals::default());
-        let health = ingest::survey_since(&reading, period.start, depth, |origin, event| {
-            if let Some(key) = by
-                .key(origin, event, zone)
-                .filter(|_| period.contains(&event.time))
-            {
-                let cost = reading.prices.cost(event);
-                groups.entry(key).or_default().add(event, cost);
-                totals.add(event, cost);
-            }
-        });
-        let mut rows: Vec<_> = groups.into_iter().collect();
-        rows.sort_by(|a, b| a.0.cmp(&b.0));
-        if by != Grouping::Day {
-            rows.sort_by_key(|(_, totals)| std::cmp::Reverse((totals.cost_nanos, totals.calls)));
+        if wants_repositories {
+            keys.repositories = repository_names(&survey.plan.jobs);
         }
+        let depth = match has(Grouping::Tool) {
+            true => Depth::Events,
+            false => Depth::Calls,
+        };
+        let (mut rows, mut totals) = (HashMap::<Vec<Name>, Row>::default(), Totals::default());
+        let mut key = Vec::new();
+        let health = survey.run(depth, |origin, event| {
+            if !query.selects(&keys, origin, event) {
+                return;
+            }
+            key.clear();
+            key.extend(query.by.iter().map(|by| keys.of(*by, origin, event)));
+            let row = match rows.get_mut(&key) {
+                Some(row) => row,
+                None => rows.entry(key.clone()).or_default(),
+            };
+            if row.totals.calls == 0 || event.time < row.first {
+                row.first = event.time;
+                row.began = [Grouping::Day, Grouping::Project].map(|by| keys.of(by, origin, event));
+            }
+            let cost = reading.prices.cost(event);
+            row.totals.add(event, cost);
+            totals.add(event, cost);
+        });
+        let rows = rows.into_iter().map(|(keys, row)| Row { keys, ..row });
+        let mut rows: Vec<_> = rows.collect();
+        rows.sort_by_cached_key(|row| {
+            let times = query
+                .by
+                .iter()
+                .zip(&row.keys)
+                .filter(|(by, _)| by.is_time());
+            let times: Vec<_> = times.map(|(_, key)| key.clone()).collect();
+            let size = (row.totals.cost_nanos, row.totals.calls);
+            (times, Reverse(size), row.keys.clone())
+        });
         Self {
-            by,
+            by: query.by.clone(),
             rows,
             totals,
             health,
@@ -76,21 +116,24 @@ impl Report {
     }
 }
 
-impl Grouping {
-    /// `None` for an event that this grouping does not count.
-    fn key(self, origin: &Origin, event: &Event, zone: &TimeZone) -> Option<Name> {
-        Some(match (self, &event.detail) {
-            (Self::Tool, Detail::Tool(run)) => run.tool.name.clone(),
-            (Self::Day, Detail::Call(_)) => Name::new(&event.time.local(zone).date().to_smolstr()),
-            (Self::Model, Detail::Call(call)) => call.model.clone(),
-            (Self::Session, Detail::Call(_)) => origin.session.clone(),
-            (Self::Project, Detail::Call(_)) => origin
-                .project
-                .as_ref()
-                .map_or(Name::unknown(), |project| project.name.clone()),
-            (Self::Agent, Detail::Call(_)) => origin.agent.clone(),
-            (Self::Profile, Detail::Call(_)) => event.agent_name.clone().unwrap_or(Name::unknown()),
-            _ => return None,
-        })
+impl Query {
+    fn selects(&self, keys: &Keys<'_>, origin: &Origin, event: &Event) -> bool {
+        let is_counted = match event.detail {
+            Detail::Call(_) => !self.by.contains(&Grouping::Tool),
+            Detail::Tool(_) => self.by.contains(&Grouping::Tool),
+            _ => false,
+        };
+        let key = |by| keys.of(by, origin, event);
+        let is_model = |wanted: &String| {
+            let model = key(Grouping::Model);
+            model == &**wanted || subscription::api_model(&model, event.time) == Some(wanted)
+        };
+        let is_project = |wanted: &String| {
+            key(Grouping::Project) == &**wanted || key(Grouping::Repository) == &**wanted
+        };
+        is_counted
+            && self.period.contains(&event.time)
+            && (self.models.is_empty() || self.models.iter().any(is_model))
+            && (self.projects.is_empty() || self.projects.iter().any(is_project))
     }
 }

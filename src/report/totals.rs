@@ -11,6 +11,9 @@ pub struct Totals {
     /// Of the calls that have a price.
     pub cost_nanos: u64,
     pub unpriced_calls: u64,
+    /// Those that have another model's price, and their share of the cost.
+    pub stand_in_calls: u64,
+    pub stand_in_nanos: u64,
     /// Of tools.
     pub failures: u64,
     pub duration_ms: u64,
@@ -28,6 +31,10 @@ impl Totals {
                 add(&mut self.tokens.cache_creation, call.tokens.cache_creation);
                 add(&mut self.cost_nanos, cost.map_or(0, |cost| cost.nanos));
                 self.unpriced_calls += u64::from(cost.is_none());
+                if let Some(cost) = cost.filter(|cost| cost.is_stand_in()) {
+                    self.stand_in_calls += 1;
+                    add(&mut self.stand_in_nanos, cost.nanos);
+                }
             }
             Detail::Tool(run) => {
                 add(&mut self.duration_ms, run.duration_ms);
@@ -60,6 +67,8 @@ impl AddAssign for Totals {
             tokens,
             cost_nanos,
             unpriced_calls,
+            stand_in_calls,
+            stand_in_nanos,
             failures,
             duration_ms,
         } = other;
@@ -71,6 +80,8 @@ impl AddAssign for Totals {
             (&mut self.tokens.cache_creation, tokens.cache_creation),
             (&mut self.cost_nanos, cost_nanos),
             (&mut self.unpriced_calls, unpriced_calls),
+            (&mut self.stand_in_calls, stand_in_calls),
+            (&mut self.stand_in_nanos, stand_in_nanos),
             (&mut self.failures, failures),
             (&mut self.duration_ms, duration_ms),
         ] {

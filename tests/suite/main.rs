@@ -28,6 +28,7 @@ mod settings;
 mod setup;
 mod simulation;
 mod state_format;
+mod statusline;
 mod stock;
 mod support;
 mod traces;
