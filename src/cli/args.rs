@@ -30,7 +30,7 @@ pub struct Cli {
 #[derive(Debug, Args)]
 #[command(next_help_heading = "For every command")]
 pub struct Places {
-    /// A Kimi Code home; repeat for several [env: KIMI_CODE_HOME] [default: ~/.kimi-code and the desktop app's]
+    /// A Kimi Code home, or a pattern with *; repeat for several [env: KIMI_CODE_HOME] [default: ~/.kimi-code and the desktop app's]
     #[arg(long = "home", value_name = "DIR", global = true)]
     pub homes: Vec<PathBuf>,
     /// Where the journal is kept [env: KIMI_OTEL_STATE_DIR] [default: the platform's state folder]
@@ -100,6 +100,15 @@ pub enum Command {
         #[arg(value_enum)]
         action: ServiceAction,
     },
+    /// Start `run` in the background, unless a bridge is running
+    Start(Start),
+    /// Have the running bridge send what it has, and exit
+    Stop,
+    /// Have Kimi Code start the bridge, where there is no service manager
+    Hook {
+        #[arg(value_enum)]
+        action: ServiceAction,
+    },
     /// See sessions, requests and responses on a local page
     View(View),
     /// Print a call's request and response as JSON
@@ -154,6 +163,16 @@ pub struct Export {
     pub stdout: bool,
     #[command(flatten)]
     pub sending: Sending,
+}
+
+#[derive(Debug, Args)]
+pub struct Start {
+    /// As Kimi Code's hook: use only the files' settings, print nothing, and exit 0 at once
+    #[arg(long)]
+    pub hook: bool,
+    /// Be the process that `start` leaves behind
+    #[arg(long, hide = true, conflicts_with = "hook")]
+    pub detached: bool,
 }
 
 #[derive(Debug, Args)]
@@ -218,6 +237,12 @@ pub struct Init {
     /// Install the service too
     #[arg(long)]
     pub service: bool,
+    /// Have Kimi Code start the bridge; with --service, only where there is no service manager
+    #[arg(long)]
+    pub hook: bool,
+    /// Send the email that Claude Code reports as user.email; with --git-email, Git's if there is none
+    #[arg(long)]
+    pub claude_email: bool,
     /// Send your Git email as user.email
     #[arg(long)]
     pub git_email: bool,

@@ -6,9 +6,9 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use super::{exit_code, queue_name, runtime, status};
+use super::{exit_code, hook, queue_name, runtime, status};
 use crate::config::{Config, ConfigError};
-use crate::export::{Destination, Status};
+use crate::export::{Destination, Status, wires_behind};
 use crate::ingest::{Health, Reading};
 use crate::kimi::homes::has_sessions;
 use crate::model::{Losses, printable};
@@ -32,6 +32,7 @@ struct Checks {
     findings: Vec<(Level, String)>,
     /// What the homes show now. The state also remembers wires that are gone.
     surveyed: Losses,
+    calls_on_disk: u64,
 }
 
 pub fn doctor(
@@ -50,13 +51,16 @@ pub fn doctor(
     match config.and_then(|config| Ok((config.settings()?, config))) {
         Ok((settings, config)) => {
             checks.homes(&settings.reading);
-            checks.state(state_dir);
+            checks.state(&state_dir);
+            if let Ok(dir) = &state_dir {
+                checks.bridge(dir, &settings.reading);
+            }
             checks.endpoints(&config, &settings.destinations)?;
             checks.service(&config);
         }
         Err(error) => {
             checks.add(Level::Problem, format!("settings: {error}"));
-            checks.state(state_dir);
+            checks.state(&state_dir);
         }
     }
     writeln!(out, "Checks")?;
@@ -77,7 +81,8 @@ impl Checks {
             let directory: String = printable(directory).collect();
             self.add(Level::Ok, format!("excluded: {directory}"));
         }
-        let found: Vec<_> = reading.homes.iter().filter(|home| home.is_dir()).collect();
+        let mut found = reading.matching_homes();
+        found.retain(|home| home.is_dir());
         if found.is_empty() {
             let homes: Vec<_> = reading
                 .homes
@@ -93,7 +98,7 @@ impl Checks {
             );
         }
         for home in found {
-            let (level, remark) = if has_sessions(home) {
+            let (level, remark) = if has_sessions(&home) {
                 (Level::Ok, "")
             } else {
                 (Level::Note, " has no sessions yet")
@@ -101,7 +106,8 @@ impl Checks {
             self.add(level, format!("home: {}{remark}", home.display()));
         }
         let findings = Findings::of(reading);
-        self.format(findings.calls, &findings.health);
+        self.calls_on_disk = findings.calls();
+        self.format(findings.calls(), &findings.health);
         self.prices(&findings);
     }
 
@@ -144,16 +150,16 @@ impl Checks {
         }
     }
 
-    fn state(&mut self, dir: Result<PathBuf, ConfigError>) {
+    fn state(&mut self, dir: &Result<PathBuf, ConfigError>) {
         let dir = match dir {
             Ok(dir) => dir,
             Err(error) => return self.add(Level::Problem, format!("state: {error}")),
         };
-        let inspected = Store::inspect(&dir).and_then(|store| {
+        let inspected = Store::inspect(dir).and_then(|store| {
             let damaged = store.check_integrity()?;
             Ok((status::of_store(&store, &Prices::default())?, damaged))
         });
-        match (inspected, check_writable(&dir)) {
+        match (inspected, check_writable(dir)) {
             (Err(error), _) if !matches!(error.fault, Fault::Missing) => {
                 self.add(Level::Problem, format!("state: {error}"));
             }
@@ -171,6 +177,32 @@ impl Checks {
                 self.journal(&status, damaged);
             }
         }
+    }
+
+    fn bridge(&mut self, dir: &Path, reading: &Reading) {
+        let store = match Store::inspect(dir) {
+            Err(error) if matches!(error.fault, Fault::Missing) => Store::temporary(),
+            store => store,
+        };
+        let is_running = Store::is_in_use(dir);
+        // A state that cannot be read has been reported.
+        let Ok(behind) = store.and_then(|store| wires_behind(&store, reading, is_running)) else {
+            return;
+        };
+        let unread = format!("{} wire(s) are not read yet", grouped(behind));
+        let (level, finding) = match (is_running, behind > 0 && self.calls_on_disk > 0) {
+            (true, false) => (Level::Ok, "running".to_owned()),
+            (true, true) => (
+                Level::Note,
+                format!("running, and {unread}; if that lasts, it follows other homes than these"),
+            ),
+            (false, false) => (Level::Note, "not running; no call is unread".to_owned()),
+            (false, true) => (
+                Level::Problem,
+                format!("not running, and {unread}; {}", status::HOW_TO_CATCH_UP),
+            ),
+        };
+        self.add(level, format!("bridge: {finding}"));
     }
 
     fn journal(&mut self, status: &Status, damaged: u64) {
@@ -223,9 +255,12 @@ impl Checks {
             .map_or(ServiceState::Absent, |dirs| Service::of(dirs).state())
         {
             ServiceState::Running => (Level::Ok, "running"),
+            ServiceState::Absent if hook::is_installed(config) => {
+                (Level::Ok, "none, but a hook in Kimi Code starts the bridge")
+            }
             ServiceState::Absent => (
                 Level::Note,
-                "not installed; `kimi-otel service install` keeps the bridge running",
+                "not installed; `kimi-otel service install` keeps the bridge running, or with no service manager `kimi-otel hook install`",
             ),
             ServiceState::Stopped => (
                 Level::Problem,

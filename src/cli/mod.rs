@@ -1,9 +1,11 @@
 //! The commands. Exit codes: 0 for success, 1 for a failure, 2 for bad usage or a bad setting.
 
 mod args;
+mod background;
 mod console;
 mod doctor;
 mod forget;
+mod hook;
 mod init;
 mod reload;
 mod report;
@@ -24,6 +26,7 @@ use self::args::{Cli, Command, Resend, Sending};
 use crate::config::{self, Config, ConfigError};
 use crate::export::Destination;
 use crate::model::Signal;
+use crate::platform::process;
 use crate::transport::ClientError;
 
 pub fn main() -> ExitCode {
@@ -83,12 +86,27 @@ fn dispatch(Cli { command, places }: &Cli) -> Result<ExitCode> {
             let config = load(sending);
             doctor::doctor(state_dir(&config), config)
         }
-        Command::Service { .. } if !places.homes.is_empty() => Err(bad_usage(
+        Command::Service { .. } | Command::Hook { .. } if !places.homes.is_empty() => Err(bad_usage(
             "--home",
-            "a service reads its homes from the configuration; give them to `kimi-otel init`",
+            "a service or a hook reads its homes from the configuration; give them to `kimi-otel init`",
         )
         .into()),
         Command::Service { action } => service::service(&plain()?, *action),
+        Command::Hook { action } => hook::hook(&plain()?, *action),
+        Command::Start(start) if start.detached => {
+            process::leave_session();
+            send::run(plain()?)
+        }
+        Command::Start(start) if start.hook => {
+            let started = plain().map_err(Into::into).and_then(|config| background::start_from_hook(&config));
+            // Kimi Code must not be disturbed, and `doctor` tells the user.
+            if let Err(error) = started {
+                tracing::debug!("{error:#}");
+            }
+            Ok(ExitCode::SUCCESS)
+        }
+        Command::Start(_) => background::start(&plain()?, places),
+        Command::Stop => background::stop(&state_dir(&plain())?),
         Command::View(options) => show::view(&plain()?, options),
         Command::Show(options) => show::show(&plain()?, options),
         Command::Completions { shell } => {

@@ -8,7 +8,7 @@ use tokio::runtime::Handle;
 use super::console::Meter;
 use super::reload::Reloader;
 use super::summary::conclude;
-use super::{bad_usage, runtime};
+use super::{background, bad_usage, runtime};
 use crate::config::Config;
 use crate::export::{
     Bridge, Destination, Ending, Progress, Purpose, Route, Setup, Stopper, requeue,
@@ -23,6 +23,7 @@ use crate::transport::{Cancel, Client, Stdout};
 
 pub fn run(config: Config) -> Result<ExitCode> {
     let (runtime, stopper) = start()?;
+    background::obey_stop(config.state_dir()?, &runtime, stopper.clone());
     let mut settings = Reloader::new(&config, runtime, stopper.clone())?;
     let store = SharedStore::new(Store::own(&config.state_dir()?)?);
     while let Some(setup) = settings.next.take() {
@@ -203,7 +204,11 @@ pub fn set_up(config: &Config, runtime: &Handle) -> Result<Setup> {
 }
 
 pub fn warn_if_no_home(reading: &Reading) {
-    if !reading.homes.iter().any(|home| has_sessions(home)) {
+    if !reading
+        .matching_homes()
+        .iter()
+        .any(|home| has_sessions(home))
+    {
         let homes: Vec<_> = reading
             .homes
             .iter()

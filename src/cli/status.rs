@@ -10,16 +10,20 @@ use serde::Serialize;
 
 use super::queue_name;
 use crate::config::{Config, ConfigError};
-use crate::export::{SignalStatus, Status};
+use crate::export::{SignalStatus, Status, wires_behind};
 use crate::model::Millis;
 use crate::policy::Prices;
 use crate::report::{grouped, percent, ratio};
-use crate::store::{Contents, Fault, Store, StoreError};
+use crate::store::{Fault, Store, StoreError};
+
+pub const HOW_TO_CATCH_UP: &str = "`kimi-otel service install` or `kimi-otel start` keeps the bridge running, and `kimi-otel export` sends once";
 
 #[derive(Serialize)]
 struct Shown {
     state_dir: String,
     running: bool,
+    /// Unknown while the settings do not say what is to be read.
+    wires_behind: Option<u64>,
     #[serde(flatten)]
     status: Status,
 }
@@ -27,22 +31,27 @@ struct Shown {
 /// An invalid configuration is when a status is most wanted, so it stops nothing here.
 pub fn status(dir: &Path, config: Result<Config, ConfigError>, json: bool) -> Result<ExitCode> {
     let prices = config.as_ref().ok().and_then(|config| config.prices().ok());
-    let prices = prices.unwrap_or_default();
+    let reading = config
+        .as_ref()
+        .ok()
+        .and_then(|config| config.reading().ok());
     if let Err(error) = config.and_then(|config| config.settings()) {
         tracing::warn!("the configuration is invalid: {error}");
     }
-    let (running, status) = match Store::inspect(dir) {
-        Ok(store) => (store.has_running_owner(), of_store(&store, &prices)?),
+    let store = match Store::inspect(dir) {
         Err(error) if matches!(error.fault, Fault::Missing) => {
             tracing::info!("{error}");
-            (false, Status::new(Contents::default(), &prices))
+            Store::temporary()?
         }
-        Err(error) => return Err(error.into()),
+        store => store?,
     };
     let shown = Shown {
         state_dir: dir.display().to_string(),
-        running,
-        status,
+        running: Store::is_in_use(dir),
+        wires_behind: reading
+            .map(|reading| wires_behind(&store, &reading, Store::is_in_use(dir)))
+            .transpose()?,
+        status: of_store(&store, &prices.unwrap_or_default())?,
     };
     let mut out = io::stdout().lock();
     if json {
@@ -67,6 +76,7 @@ fn write_text(
     Shown {
         state_dir,
         running,
+        wires_behind,
         status,
     }: &Shown,
 ) -> io::Result<()> {
@@ -82,6 +92,15 @@ fn write_text(
         "bridge         {}",
         if *running { "running" } else { "not running" }
     )?;
+    if let Some(wires) = wires_behind.filter(|wires| *wires > 0) {
+        let cure = if *running {
+            String::new()
+        } else {
+            format!("; {HOW_TO_CATCH_UP}")
+        };
+        let wires = grouped(wires);
+        writeln!(out, "behind         {wires} wire(s) are not read yet{cure}")?;
+    }
     if let Some(problem) = &status.config_problem {
         writeln!(out, "settings       the old ones are kept: {problem}")?;
     }

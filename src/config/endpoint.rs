@@ -8,11 +8,21 @@ use super::keys::{Key, Kind};
 use super::layer::{Entry, Layer, Source};
 use super::{Config, ConfigError};
 use crate::model::{EndpointId, Signal};
-use crate::transport::{Credential, Endpoint, Protocol, Secret, is_loopback};
+use crate::transport::{Credential, Endpoint, Protocol, Proxy, Secret, is_loopback};
 
 impl Config {
     pub fn endpoint(&self, destination: &str, signal: Signal) -> Result<Endpoint, ConfigError> {
         self.stack(destination)?.endpoint(signal)
+    }
+
+    /// Whether the settings and every endpoint in use are valid.
+    pub fn check_sending(&self) -> Result<(), ConfigError> {
+        for destination in self.settings()?.destinations {
+            for signal in destination.signals {
+                self.endpoint(&destination.name, signal)?;
+            }
+        }
+        Ok(())
     }
 
     /// `None` if nothing names a valid one for `signal`.
@@ -63,6 +73,10 @@ impl Stack<'_> {
                 .transpose()?
                 .unwrap_or(OTEL_EXPORTER_OTLP_TIMEOUT_DEFAULT),
             ca_file: get("ca_file").map(Entry::path).transpose()?,
+            proxy: self.parse("proxy", |entry| {
+                let proxy = entry.text()?.parse::<Proxy>();
+                proxy.map_err(|error| entry.invalid(error.to_string()))
+            })?,
             credentials: Vec::new(),
             client_identity: Vec::new(),
         };

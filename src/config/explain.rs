@@ -9,7 +9,7 @@ use super::layer::{Entry, Source};
 use super::{Config, parse_endpoint};
 use crate::export::Destination;
 use crate::model::{Signal, printable};
-use crate::transport;
+use crate::transport::{self, Proxy};
 
 impl Config {
     /// Rows of key, value and source. A named destination has rows only for its own tables.
@@ -60,6 +60,10 @@ fn rows_of<'c>(
 fn shown(key: &Key, entry: &Entry) -> String {
     let text = match &entry.value {
         _ if key.is_secret() => "(hidden)".to_owned(),
+        value if key.name == "proxy" => value
+            .as_str()
+            .and_then(|url| url.parse::<Proxy>().ok())
+            .map_or("(not valid)".to_owned(), |proxy| proxy.to_string()),
         value if key.name == "endpoint" => value
             .as_str()
             .and_then(|url| parse_endpoint(url).ok())

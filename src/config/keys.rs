@@ -124,6 +124,7 @@ pub(super) const KEYS: &[Key] = &[
         .exporter("OTEL_EXPORTER_OTLP_CERTIFICATE"),
     key("client_certificate", ClientIdentity, "").exporter("OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE"),
     key("client_key", ClientIdentity, "").exporter("OTEL_EXPORTER_OTLP_CLIENT_KEY"),
+    key("proxy", Connection, ""),
     key("insecure", Connection, "false"),
     key("signals", Content, "logs, metrics"),
     key("events", Content, "all"),

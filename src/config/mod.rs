@@ -141,6 +141,13 @@ impl Config {
         }
     }
 
+    /// As a service or a hook sees it.
+    pub fn files_only(&self) -> Self {
+        let mut config = self.clone();
+        config.layers.retain(|layer| layer.source.is_file());
+        config
+    }
+
     /// The user's file and the machine's, whether they exist or not.
     pub fn files(&self) -> Vec<PathBuf> {
         let sources = self.layers.iter().map(|layer| &layer.source);

@@ -39,17 +39,21 @@ impl Config {
             .ok_or(ConfigError::NoHome("--state-dir"))
     }
 
+    pub fn homes(&self) -> Result<Vec<PathBuf>, ConfigError> {
+        let named = self.get("homes").map(homes_of).transpose()?;
+        named
+            .or_else(|| self.dirs.as_ref().map(homes::defaults))
+            .ok_or(ConfigError::NoHome("--home"))
+    }
+
     pub fn reading(&self) -> Result<Reading, ConfigError> {
-        let named = self.get("homes").map(Entry::paths).transpose()?;
         // A destination that `--endpoint` leaves out must not lose its labels meanwhile.
         let mut project_labels = false;
         for stack in self.configured()?.iter().chain(&self.in_use()?) {
             project_labels |= stack.is_on("project_labels")?;
         }
         Ok(Reading {
-            homes: named
-                .or_else(|| self.dirs.as_ref().map(homes::defaults))
-                .ok_or(ConfigError::NoHome("--home"))?,
+            homes: self.homes()?,
             exclude: self.exclude()?,
             project_labels,
             prices: self.prices()?,
@@ -92,6 +96,14 @@ impl Config {
         }
         Ok(Prices::new(overrides))
     }
+}
+
+fn homes_of(entry: &Entry) -> Result<Vec<PathBuf>, ConfigError> {
+    // A running bridge looks for homes every second.
+    if entry.list()?.iter().any(|home| home.contains("**")) {
+        return Err(entry.invalid("`**` is not supported; write a `*` for each level of folders"));
+    }
+    entry.paths()
 }
 
 fn excluded_directory(entry: &Entry, written: &str) -> Result<String, ConfigError> {
@@ -167,7 +179,13 @@ impl Stack<'_> {
         let mut resource_attributes = BTreeMap::new();
         for layer in self.content.iter().rev() {
             if let Some(entry) = layer.get("resource_attributes") {
-                resource_attributes.extend(entry.pairs()?);
+                match entry.pairs() {
+                    // The specification discards the whole variable, and goes on.
+                    Err(error) if entry.source == Source::OtelVariables => {
+                        tracing::warn!("{error}; it is ignored");
+                    }
+                    pairs => resource_attributes.extend(pairs?),
+                }
             }
         }
         // Asking for Claude Code's names is stronger than any `OTEL_*` variable.

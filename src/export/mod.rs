@@ -2,6 +2,7 @@
 //! and signal moves the journal to an endpoint. Both take the time as an argument and never sleep;
 //! a [`Bridge`] adds the threads and the clock.
 
+mod behind;
 mod bridge;
 mod reading;
 mod sending;
@@ -9,6 +10,7 @@ mod settings;
 mod status;
 mod supervisor;
 
+pub use self::behind::wires_behind;
 pub use self::bridge::{
     Bridge, BridgeError, Ending, Outcome, Progress, Reload, Reloaded, Setup, Stopper,
 };

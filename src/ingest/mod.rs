@@ -32,12 +32,13 @@ pub use self::scan::{Found, Scan, scan};
 pub use self::survey::{Health, Survey, survey, survey_jobs, survey_since};
 pub use self::traces::{Parents, continued_turn, place_turns};
 use crate::kimi::layout::{ListError, WirePath};
+use crate::platform::pattern;
 use crate::policy::Prices;
 
 /// The settings that all commands and destinations share.
 #[derive(Clone, Debug, Default)]
 pub struct Reading {
-    /// They need not exist.
+    /// They need not exist, and may be patterns.
     pub homes: Vec<PathBuf>,
     /// Directories, as this system or as Windows writes them.
     pub exclude: Vec<String>,
@@ -47,9 +48,19 @@ pub struct Reading {
 }
 
 impl Reading {
+    /// The homes, with what each pattern matches now.
+    pub fn matching_homes(&self) -> Vec<PathBuf> {
+        let homes = self.homes.iter();
+        homes.flat_map(|home| pattern::expand(home)).collect()
+    }
+
     /// Each home once, however it was named.
     pub fn distinct_homes(&self) -> Vec<PathBuf> {
-        let mut homes: Vec<_> = self.homes.iter().map(|home| real_path(home)).collect();
+        let mut homes: Vec<_> = self
+            .matching_homes()
+            .iter()
+            .map(|home| real_path(home))
+            .collect();
         homes.sort();
         homes.dedup();
         homes

@@ -1,11 +1,12 @@
 //! All that differs between operating systems, but for the service's files.
 
+pub mod pattern;
+pub mod process;
 pub mod text;
 
 use std::fs::{DirBuilder, Metadata, OpenOptions};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use etcetera::BaseStrategy;
 
@@ -55,13 +56,13 @@ pub fn machine_config() -> PathBuf {
     .join("config.toml")
 }
 
-pub fn claude_managed_settings() -> PathBuf {
+pub fn claude_managed_dir() -> PathBuf {
     let dir = match std::env::consts::OS {
         "macos" => "/Library/Application Support/ClaudeCode",
         "windows" => r"C:\Program Files\ClaudeCode",
         _ => "/etc/claude-code",
     };
-    Path::new(dir).join("managed-settings.json")
+    PathBuf::from(dir)
 }
 
 /// Whether `path` begins with a drive or a server, whichever system we run on.
@@ -97,17 +98,6 @@ pub fn os_and_arch() -> (&'static str, &'static str) {
         other => other,
     };
     (if OS == "macos" { "darwin" } else { OS }, arch)
-}
-
-pub fn shell(script: &str) -> Command {
-    let (program, flag) = if cfg!(windows) {
-        ("cmd", "/C")
-    } else {
-        ("/bin/sh", "-c")
-    };
-    let mut command = Command::new(program);
-    command.args([flag, script]);
-    command
 }
 
 /// Makes `dir` and its missing parents, for their owner only.

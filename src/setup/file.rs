@@ -29,6 +29,8 @@ fn comment(key: &str) -> Option<&'static str> {
         "headers_command" => "Prints a JSON object of headers.",
         "token_file" => "Holds a bearer token. It is read again after a 401.",
         "kikimimi_config" => "kikimimi's token is read from here, so a new one is picked up.",
+        "proxy" => "A service does not see your shell's HTTPS_PROXY.",
+        "temporality" => "cumulative or delta.",
         "signals" => "Any of logs, metrics and traces.",
         "since" => "Older events are kept back. Loki refuses entries over 7 days old.",
         "project_labels" => "Whether to send the working directory's name and its Git remote.",
@@ -162,12 +164,16 @@ impl ConfigFile {
             draft.persist(self.path.with_file_name(TOKEN_FILE))?;
             self.set("token_file", &TOKEN_FILE.into());
         }
-        // A link, as dotfile managers make, stays a link.
-        let path = self.path.canonicalize().unwrap_or(self.path.clone());
         let text = format!("{}{}", if self.is_new { HEADER } else { "" }, self.document);
-        draft_beside(&path, &text)?.persist(&path)?;
-        Ok(())
+        replace(&self.path, &text)
     }
+}
+
+/// Whole or not at all. A link, as dotfile managers make, stays a link.
+pub(super) fn replace(path: &Path, text: &str) -> io::Result<()> {
+    let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    draft_beside(&path, text)?.persist(&path)?;
+    Ok(())
 }
 
 /// Only its owner can read it.

@@ -1,15 +1,22 @@
-//! What `init`, `doctor` and `service` need from the machine around us.
+//! What `init`, `doctor`, `service` and `hook` need from the machine around us.
 
+pub mod claude_code;
 mod file;
+mod hook;
+mod launch;
 mod neighbours;
 mod probe;
+mod proxy;
 mod service;
 mod units;
 mod unpriced;
 
 pub use self::file::ConfigFile;
+pub use self::hook::Hook;
+pub use self::launch::Launch;
 pub use self::neighbours::{Offer, git_email};
 pub use self::probe::{Acceptance, probe};
+pub use self::proxy::proxy_for;
 pub use self::service::{Service, ServiceState};
 pub use self::units::Manager;
 pub use self::unpriced::{Findings, override_to_paste};

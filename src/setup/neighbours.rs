@@ -2,14 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use toml::Value;
 use url::Url;
 
 use crate::config::{Environment, Layer, parse_endpoint, parse_pairs};
-use crate::platform::{self, UserDirs, text};
-use crate::transport::{Protocol, Secret, is_loopback};
+use crate::platform::{UserDirs, process, text};
+use crate::transport::{Secret, is_loopback};
 
 /// A destination, as the settings of a configuration file.
 #[derive(Clone, Debug, Default)]
@@ -20,54 +19,6 @@ pub struct Offer {
 }
 
 impl Offer {
-    pub fn claude_code(dirs: &UserDirs, environment: &Environment) -> Option<Self> {
-        let dir = environment
-            .get("CLAUDE_CONFIG_DIR")
-            .map_or_else(|| dirs.home.join(".claude"), PathBuf::from);
-        let (mut variables, mut helper) = (Environment::new(), None);
-        // Managed settings are the stronger, so they come last.
-        for settings in [
-            dir.join("settings.json"),
-            platform::claude_managed_settings(),
-        ]
-        .iter()
-        .filter_map(|path| json(path))
-        {
-            let entries = settings["env"].as_object().into_iter().flatten();
-            variables.extend(entries.map(|(name, value)| {
-                (
-                    name.clone(),
-                    value
-                        .as_str()
-                        .map_or_else(|| value.to_string(), str::to_owned),
-                )
-            }));
-            helper = settings["otelHeadersHelper"]
-                .as_str()
-                .map(str::to_owned)
-                .or(helper);
-        }
-        variables.retain(|_, value| !value.trim().is_empty());
-        let mut offer = Self::from_variables(&variables);
-        if offer.endpoint().is_none()
-            && variables
-                .iter()
-                .any(|(name, value)| name.ends_with("_EXPORTER") && value.contains("otlp"))
-        {
-            let is_grpc = offer.settings.get("protocol").and_then(Value::as_str) == Some("grpc");
-            let protocol = if is_grpc {
-                Protocol::Grpc
-            } else {
-                Protocol::default()
-            };
-            offer.set("endpoint", protocol.default_endpoint());
-        }
-        helper
-            .into_iter()
-            .for_each(|helper| offer.set("headers_command", helper));
-        offer.endpoint().is_some().then_some(offer)
-    }
-
     pub fn kikimimi(dirs: &UserDirs, environment: &Environment) -> Option<Self> {
         let dir = environment
             .get("KIKIMIMI_DIR")
@@ -106,6 +57,9 @@ impl Offer {
                 .filter(|_| key.ends_with("headers") || key == "resource_attributes");
             match (key, pairs) {
                 ("signals" | "service_name" | "metric_interval", _) => {}
+                ("resource_attributes", None) => tracing::warn!(
+                    "OTEL_RESOURCE_ATTRIBUTES is not name=value pairs, separated by commas; it is ignored"
+                ),
                 (_, Some(mut pairs)) => {
                     pairs.retain(|name, _| {
                         !matches!(
@@ -152,7 +106,7 @@ impl Offer {
     }
 }
 
-fn json(path: &Path) -> Option<serde_json::Value> {
+pub(super) fn json(path: &Path) -> Option<serde_json::Value> {
     let parsed = serde_json::from_str(&text::read(path).ok()?);
     parsed
         .inspect_err(|error| {
@@ -162,10 +116,6 @@ fn json(path: &Path) -> Option<serde_json::Value> {
 }
 
 pub fn git_email() -> Option<String> {
-    let output = Command::new("git")
-        .args(["config", "--global", "--includes", "user.email"])
-        .output()
-        .ok()?;
-    Some(String::from_utf8_lossy(&output.stdout).trim().to_owned())
+    process::output_of("git", &["config", "--global", "--includes", "user.email"])
         .filter(|email| !email.is_empty())
 }

@@ -1,13 +1,13 @@
 //! Keeps `run` running for this user. The definition names files only, so it holds no secret.
 
 use std::io::ErrorKind;
-use std::path::{self, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs, io};
 
-use super::Manager;
 use super::units::Invocation;
-use crate::platform::{self, UserDirs};
+use super::{Launch, Manager};
+use crate::platform::UserDirs;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 pub enum ServiceState {
@@ -24,7 +24,7 @@ pub enum ServiceError {
     #[error("cannot change {}: {}", .0.display(), .1)]
     File(PathBuf, io::Error),
     #[error(
-        "`{command}` failed: {cause}; without a service manager, start `kimi-otel run` yourself"
+        "`{command}` failed: {cause}; without a service manager, `kimi-otel hook install` has Kimi Code start the bridge"
     )]
     Manager { command: String, cause: String },
 }
@@ -47,13 +47,17 @@ impl Service {
         &self.file
     }
 
-    /// Also restarts a service that is installed already.
-    pub fn install(&self, config: Option<&Path>, state_dir: &Path) -> Result<(), ServiceError> {
+    /// Whether this user has a service manager to talk to.
+    pub fn is_possible(&self) -> bool {
+        self.manager
+            .check()
+            .is_none_or(|command| call(&command).is_ok())
+    }
+
+    /// One that is installed already must have been stopped.
+    pub fn install(&self, launch: &Launch) -> Result<(), ServiceError> {
         let is_new = !self.file.exists();
-        if !is_new {
-            self.stop();
-        }
-        self.write_definition(config, state_dir)
+        self.write_definition(launch)
             .map_err(|error| ServiceError::File(self.file.clone(), error))?;
         let started = self
             .manager
@@ -66,24 +70,11 @@ impl Service {
         started
     }
 
-    fn write_definition(&self, config: Option<&Path>, state_dir: &Path) -> io::Result<()> {
-        let word =
-            |path: &Path| path::absolute(path).map(|path| path.to_string_lossy().into_owned());
-        // A service does not see the shell's `XDG_*`, and must not start a second state.
-        let mut command = vec![
-            word(&env::current_exe()?)?,
-            "run".to_owned(),
-            "--state-dir".to_owned(),
-            word(state_dir)?,
-        ];
-        if let Some(config) = config {
-            command.extend(["--config".to_owned(), word(config)?]);
-        }
+    fn write_definition(&self, launch: &Launch) -> io::Result<()> {
         let variable = |name| env::var(name).unwrap_or_default();
         let user = format!("{}\\{}", variable("USERDOMAIN"), variable("USERNAME"));
-        platform::create_private_dir(state_dir)?;
+        let (command, log) = (launch.command(&["run"]), Launch::log(launch.state_dir()));
         self.file.parent().map_or(Ok(()), fs::create_dir_all)?;
-        let log = path::absolute(state_dir.join("service.log"))?;
         fs::write(
             &self.file,
             self.manager
@@ -91,11 +82,18 @@ impl Service {
         )
     }
 
+    /// Where to look if it does not stay up.
+    pub fn log(&self, state_dir: &Path) -> String {
+        match self.manager {
+            Manager::Systemd => "`journalctl --user -u kimi-otel`".to_owned(),
+            Manager::Launchd { .. } => Launch::log(state_dir).display().to_string(),
+            Manager::TaskScheduler => "`kimi-otel run`".to_owned(),
+        }
+    }
+
     /// False if there was none.
     pub fn uninstall(&self) -> Result<bool, ServiceError> {
-        if self.file.exists() {
-            self.stop();
-        }
+        self.stop();
         match fs::remove_file(&self.file) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
             outcome => outcome
@@ -105,10 +103,13 @@ impl Service {
     }
 
     /// A service that never started cannot be stopped, which is no reason to keep it.
-    fn stop(&self) {
+    pub fn stop(&self) {
+        if !self.file.exists() {
+            return;
+        }
         for error in self
             .manager
-            .stop(&self.file.to_string_lossy())
+            .stop()
             .iter()
             .filter_map(|command| call(command).err())
         {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use maud::{PreEscaped, html};
 
-use crate::platform::UserDirs;
+use crate::platform::{UserDirs, process};
 
 const UNIT: &str = "kimi-otel.service";
 const LABEL: &str = "kimi-otel";
@@ -13,7 +13,7 @@ const LABEL: &str = "kimi-otel";
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Manager {
     Systemd,
-    Launchd,
+    Launchd { user_id: u32 },
     TaskScheduler,
 }
 
@@ -26,7 +26,9 @@ fn words(words: &[&str]) -> Invocation {
 impl Manager {
     pub fn native() -> Self {
         match std::env::consts::OS {
-            "macos" => Self::Launchd,
+            "macos" => Self::Launchd {
+                user_id: process::user_id(),
+            },
             "windows" => Self::TaskScheduler,
             _ => Self::Systemd,
         }
@@ -35,7 +37,7 @@ impl Manager {
     pub fn file(self, dirs: &UserDirs) -> PathBuf {
         match self {
             Self::Systemd => dirs.config.join("systemd/user").join(UNIT),
-            Self::Launchd => dirs
+            Self::Launchd { .. } => dirs
                 .home
                 .join(format!("Library/LaunchAgents/{LABEL}.plist")),
             Self::TaskScheduler => dirs.config.join(LABEL).join("task.xml"),
@@ -46,12 +48,23 @@ impl Manager {
     pub fn definition(self, command: &[String], path: &str, log: &Path, user: &str) -> Vec<u8> {
         match self {
             Self::Systemd => systemd_unit(command, path).into_bytes(),
-            Self::Launchd => launchd_agent(command, path, log).into_bytes(),
+            Self::Launchd { .. } => launchd_agent(command, path, log).into_bytes(),
             // `schtasks` takes UTF-16 only.
             Self::TaskScheduler => format!("\u{feff}{}", logon_task(command, user))
                 .encode_utf16()
                 .flat_map(u16::to_le_bytes)
                 .collect(),
+        }
+    }
+
+    /// A command that fails if this user has no such manager. Windows always has one.
+    pub fn check(self) -> Option<Invocation> {
+        match self {
+            Self::Systemd => Some(systemctl(&["show-environment"])),
+            Self::Launchd { user_id } => {
+                Some(words(&["launchctl", "print", &format!("gui/{user_id}")]))
+            }
+            Self::TaskScheduler => None,
         }
     }
 
@@ -62,7 +75,11 @@ impl Manager {
                 systemctl(&["enable", UNIT]),
                 systemctl(&["restart", UNIT]),
             ],
-            Self::Launchd => vec![words(&["launchctl", "load", "-w", file])],
+            // `load` exits 0 when it fails.
+            Self::Launchd { user_id } => vec![
+                launchctl("enable", user_id),
+                words(&["launchctl", "bootstrap", &format!("gui/{user_id}"), file]),
+            ],
             Self::TaskScheduler => vec![
                 schtasks("/Create", &["/XML", file, "/F"]),
                 schtasks("/Run", &[]),
@@ -70,10 +87,11 @@ impl Manager {
         }
     }
 
-    pub fn stop(self, file: &str) -> Vec<Invocation> {
+    /// On Windows this may end only `conhost.exe`, so the bridge must also be asked to stop.
+    pub fn stop(self) -> Vec<Invocation> {
         match self {
             Self::Systemd => vec![systemctl(&["disable", "--now", UNIT])],
-            Self::Launchd => vec![words(&["launchctl", "unload", file])],
+            Self::Launchd { user_id } => vec![launchctl("bootout", user_id)],
             Self::TaskScheduler => vec![schtasks("/End", &[]), schtasks("/Delete", &["/F"])],
         }
     }
@@ -82,7 +100,7 @@ impl Manager {
     pub fn query(self) -> (Invocation, &'static str) {
         match self {
             Self::Systemd => (systemctl(&["is-active", UNIT]), ""),
-            Self::Launchd => (words(&["launchctl", "list", LABEL]), "\"PID\""),
+            Self::Launchd { user_id } => (launchctl("print", user_id), "state = running"),
             // `schtasks` translates its words, and this does not.
             Self::TaskScheduler => (
                 words(&[
@@ -99,6 +117,10 @@ impl Manager {
 
 fn systemctl(arguments: &[&str]) -> Invocation {
     words(&[&["systemctl", "--user"], arguments].concat())
+}
+
+fn launchctl(verb: &str, user_id: u32) -> Invocation {
+    words(&["launchctl", verb, &format!("gui/{user_id}/{LABEL}")])
 }
 
 fn schtasks(verb: &str, arguments: &[&str]) -> Invocation {
@@ -150,8 +172,13 @@ fn logon_task(command: &[String], user: &str) -> String {
     let task = html! {
         (PreEscaped(r#"<?xml version="1.0" encoding="UTF-16"?>"#))
         Task version="1.2" xmlns="http://schemas.microsoft.com/windows/2004/02/mit/task" {
-            // The repetition starts it again after a crash, and is ignored while it runs.
-            Triggers { LogonTrigger { Repetition { Interval { "PT1M" } } UserId { (user) } } }
+            Triggers {
+                LogonTrigger { UserId { (user) } }
+                // Starts it again after a crash, and is ignored while it runs. A logon trigger would
+                // repeat only from the next logon.
+                TimeTrigger { Repetition { Interval { "PT1M" } } StartBoundary { "2020-01-01T00:00:00" } }
+            }
+            Principals { Principal id="Author" { UserId { (user) } LogonType { "InteractiveToken" } } }
             Settings {
                 MultipleInstancesPolicy { "IgnoreNew" }
                 DisallowStartIfOnBatteries { "false" }
@@ -159,7 +186,7 @@ fn logon_task(command: &[String], user: &str) -> String {
                 ExecutionTimeLimit { "PT0S" }
             }
             // A console program would otherwise keep a window open.
-            Actions { Exec { Command { "conhost.exe" } Arguments { "--headless " (arguments.join(" ")) } } }
+            Actions Context="Author" { Exec { Command { "conhost.exe" } Arguments { "--headless " (arguments.join(" ")) } } }
         }
     };
     task.into_string()
@@ -168,6 +195,23 @@ fn logon_task(command: &[String], user: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn launchd_is_given_commands_that_report_failure_and_a_task_repeats_at_once() {
+        let launchd = Manager::Launchd { user_id: 501 };
+        let lines = |commands: Vec<Invocation>| {
+            Vec::from_iter(commands.iter().map(|words| words.join(" ")))
+        };
+        assert_eq!(
+            lines([launchd.start("a.plist"), launchd.stop()].concat()),
+            [
+                "launchctl enable gui/501/kimi-otel",
+                "launchctl bootstrap gui/501 a.plist",
+                "launchctl bootout gui/501/kimi-otel"
+            ]
+        );
+        assert!(logon_task(&[], "me").contains("<TimeTrigger><Repetition>"));
+    }
 
     #[test]
     fn a_path_stays_one_word_in_each_format() {

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use crate::ingest::{self, Health, Reading};
 use crate::kimi::wire::Depth;
-use crate::model::Name;
+use crate::model::{Millis, Name};
 
 #[derive(Debug)]
 pub struct Findings {
-    pub calls: u64,
+    /// Of each call.
+    times: Vec<Millis>,
     /// Calls by model.
     pub unpriced: BTreeMap<Name, u64>,
     /// Calls whose model nothing names.
@@ -18,9 +19,9 @@ pub struct Findings {
 
 impl Findings {
     pub fn of(reading: &Reading) -> Self {
-        let (mut calls, mut unpriced) = (0, BTreeMap::new());
+        let (mut times, mut unpriced) = (Vec::new(), BTreeMap::new());
         let health = ingest::survey(reading, Depth::Calls, |_, event| {
-            calls += 1;
+            times.push(event.time);
             if let Some(call) = event.call()
                 && reading.prices.cost(event).is_none()
             {
@@ -28,11 +29,19 @@ impl Findings {
             }
         });
         Self {
-            calls,
+            times,
             unnamed: unpriced.remove(&Name::unknown()).unwrap_or(0),
             unpriced,
             health,
         }
+    }
+
+    pub fn calls(&self) -> u64 {
+        self.times.len() as u64
+    }
+
+    pub fn calls_since(&self, since: Millis) -> u64 {
+        self.times.iter().filter(|time| **time >= since).count() as u64
     }
 }
 

@@ -108,9 +108,14 @@ impl Store {
     }
 
     pub fn has_running_owner(&self) -> bool {
+        Self::is_in_use(&self.dir)
+    }
+
+    /// Whether a process owns the state in `dir`.
+    pub fn is_in_use(dir: &Path) -> bool {
         let is_locked =
             |file: File| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));
-        File::open(self.dir.join(LOCK)).is_ok_and(is_locked)
+        File::open(dir.join(LOCK)).is_ok_and(is_locked)
     }
 
     /// Fails if the files that we own are no longer at their place. Another process could then

@@ -12,7 +12,7 @@ use tokio::runtime::Handle;
 use url::Position;
 
 use super::{
-    Arrival, Cancel, Compression, Endpoint, Obstacle, Packing, Protocol, Reply, Transport,
+    Arrival, Cancel, Compression, Endpoint, Obstacle, Packing, Protocol, Proxy, Reply, Transport,
     credentials, grpc, http, is_loopback, network, tls,
 };
 use crate::model::EndpointId;
@@ -177,8 +177,12 @@ fn http_client(endpoint: &Endpoint) -> Result<reqwest::Client, ClientError> {
     if is_loopback(&endpoint.url) {
         // A proxy would carry plain-text credentials off this machine.
         builder = builder.no_proxy();
+    } else if let Some(proxy) = &endpoint.proxy {
+        builder =
+            builder.proxy(reqwest::Proxy::all(proxy.url().clone()).map_err(ClientError::Http)?);
     }
-    builder = if endpoint.url.scheme() == "http" {
+    let mut hops = endpoint.proxy.iter().map(Proxy::url).chain([&endpoint.url]);
+    builder = if hops.all(|url| url.scheme() == "http") {
         // Spares reading the system's trust store.
         builder.tls_certs_only([])
     } else {

@@ -8,7 +8,7 @@ use std::{fmt, io};
 
 use http::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 
-use crate::platform::{self, text};
+use crate::platform::{process, text};
 
 const COMMAND_TIME_LIMIT: Duration = Duration::from_secs(20);
 
@@ -101,7 +101,7 @@ fn read(path: &Path) -> Result<String, CredentialError> {
 }
 
 async fn run(script: &str) -> Result<BTreeMap<String, String>, String> {
-    let mut command = tokio::process::Command::from(platform::shell(script));
+    let mut command = tokio::process::Command::from(process::shell(script));
     let output = tokio::time::timeout(
         COMMAND_TIME_LIMIT,
         command.stdin(Stdio::null()).kill_on_drop(true).output(),

@@ -11,7 +11,7 @@ use opentelemetry_otlp::{
 };
 use url::{Host, Url};
 
-use super::{Credential, shown};
+use super::{Credential, Proxy, shown};
 use crate::model::Signal;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -25,6 +25,8 @@ pub struct Endpoint {
     /// Weakest first: a later one replaces a header of the same name.
     pub credentials: Vec<Credential>,
     pub ca_file: Option<PathBuf>,
+    /// Without one, the system's settings apply. Loopback is always reached directly.
+    pub proxy: Option<Proxy>,
     /// A certificate and its key, in PEM.
     pub client_identity: Vec<PathBuf>,
 }

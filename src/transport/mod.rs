@@ -17,6 +17,7 @@ mod narrowing;
 mod network;
 mod pace;
 mod packing;
+mod proxy;
 mod redact;
 mod reply;
 mod stdout;
@@ -37,6 +38,7 @@ pub use self::endpoint::{Compression, Endpoint, Protocol, Unsupported, is_loopba
 pub use self::narrowing::Narrowing;
 pub use self::pace::{Limits, Pace, Size};
 pub use self::packing::Packing;
+pub use self::proxy::{InvalidProxy, Proxy};
 pub use self::redact::shown;
 pub use self::reply::{Arrival, Obstacle, Reply};
 pub use self::stdout::Stdout;

@@ -229,6 +229,7 @@ fn our_configuration_and_token_however_they_were_saved() {
             &user.config().with_file_name("my token"),
             save(&format!("{TOKEN}\n")),
         );
+        user.export(&[]);
         user.run(&["doctor"]).ok().says("credentials accepted");
     }
 }

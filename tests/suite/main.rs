@@ -3,6 +3,9 @@
 // Clippy takes only `#[test]` functions for test code, and not their helpers.
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
+mod background;
+mod behind;
+mod claude_code;
 mod counting;
 mod damage;
 mod destinations;
@@ -17,6 +20,7 @@ mod format_changes;
 mod homes;
 mod kikimimi;
 mod layers;
+mod machines;
 mod mishaps;
 mod prices;
 mod privacy;

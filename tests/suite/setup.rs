@@ -1,4 +1,4 @@
-//! `init`, `doctor` and `service`.
+//! `init` and `doctor`.
 #![cfg(unix)]
 
 use std::fs;
@@ -226,6 +226,7 @@ fn init_adds_a_named_destination_and_leaves_the_rest_alone() {
         .ok()
         .says("resend --to b");
     assert!(config(&user).starts_with(&before));
+    user.run(&["export"]).ok();
     user.run(&["doctor"]).ok();
     assert!(
         second
@@ -234,7 +235,6 @@ fn init_adds_a_named_destination_and_leaves_the_rest_alone() {
             .iter()
             .all(|headers| !headers.contains_key("authorization"))
     );
-    user.run(&["export"]).ok();
     assert_eq!(
         [&user.sink, &first, &second].map(|sink| sink.take().calls().len()),
         [1, 0, 1]
@@ -297,7 +297,7 @@ fn doctor_shows_exclusions_and_fails_on_a_change_of_format() {
     let wire = Writer::new(&user.home(), "s");
     wire.call(1);
     user.configure(r"exclude = ['C:\clients']");
-    let run = user.run(&["doctor"]).ok().says(r"excluded: C:\clients");
+    let run = user.run(&["doctor"]).says(r"excluded: C:\clients");
     assert_eq!(run.err, "");
     let renamed = fs::read_to_string(&wire.wire)
         .unwrap()
@@ -348,57 +348,10 @@ fn doctor_names_a_wrong_token_and_sends_no_data() {
         .says("(--endpoint)");
     let user = user.with("KIMI_OTEL_TOKEN", TOKEN);
     user.run(&["doctor", "--endpoint", &user.sink.url])
-        .ok()
+        .says("credentials accepted")
         .says("service: not installed");
     let sent = user.sink.take();
     assert!(sent.logs.is_empty() && sent.points.is_empty() && !user.journal().exists());
-}
-
-#[cfg(target_os = "linux")]
-#[test]
-fn the_service_is_installed_with_no_secret_and_removed_again() {
-    use std::os::unix::fs::PermissionsExt;
-    let user = newcomer().with("KIMI_OTEL_TOKEN", TOKEN);
-    write(
-        &user.path("bin/systemctl"),
-        "#!/bin/sh\necho \"$*\" >> \"$HOME/calls\"\n",
-    );
-    fs::set_permissions(
-        user.path("bin/systemctl"),
-        fs::Permissions::from_mode(0o755),
-    )
-    .unwrap();
-    let bin = user.path("bin").display().to_string();
-    let user = user.with("PATH", bin);
-    user.run(&["service", "install", "--home", "x"])
-        .exits(2)
-        .says("kimi-otel init");
-    user.run(&["init", "--endpoint", &user.sink.url, "--service"])
-        .ok();
-    let unit_file = user.path(".config/systemd/user/kimi-otel.service");
-    let unit = fs::read_to_string(&unit_file).unwrap();
-    assert!(
-        unit.contains("Restart=on-failure")
-            && unit.contains(user.config().to_str().unwrap())
-            && !unit.contains(TOKEN),
-        "{unit}"
-    );
-    user.run(&["service", "status"]).ok().says("running");
-    user.run(&["service", "uninstall"]).ok();
-    user.run(&["service", "status"])
-        .exits(1)
-        .says("not installed");
-    let calls = fs::read_to_string(user.path("calls"))
-        .unwrap()
-        .replace(" kimi-otel.service", "")
-        .replace("--user ", "");
-    assert_eq!(
-        (&*calls, unit_file.exists()),
-        (
-            "daemon-reload\nenable\nrestart\nis-active\ndisable --now\n",
-            false
-        )
-    );
 }
 
 #[test]

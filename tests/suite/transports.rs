@@ -33,6 +33,7 @@ fn endpoint(url: &str, protocol: &str) -> Endpoint {
         timeout: Duration::from_secs(60),
         credentials: Vec::new(),
         ca_file: None,
+        proxy: None,
         client_identity: Vec::new(),
     }
 }

@@ -15,7 +15,7 @@ use crate::counters::Temporality;
 use crate::export::Destination;
 use crate::model::Signal;
 use crate::platform::UserDirs;
-use crate::setup::{ConfigFile, Offer};
+use crate::setup::{ConfigFile, Offer, claude_code};
 use crate::transport::{Protocol, is_loopback};
 
 enum Choice {
@@ -122,7 +122,7 @@ fn ask(
         (
             Neighbour::ClaudeCode,
             "Claude Code's",
-            Offer::claude_code(dirs, environment),
+            claude_code::offer(dirs, environment),
         ),
         (
             Neighbour::Kikimimi,
@@ -289,7 +289,7 @@ fn allow_plain_http(offer: &mut Offer, options: &Init, questions: &Questions) ->
 fn not_found(neighbour: Neighbour) -> anyhow::Error {
     anyhow!(match neighbour {
         Neighbour::ClaudeCode =>
-            "Claude Code's settings.json names no OTLP endpoint; if your shell sets it, use --from environment",
+            "Claude Code's configuration names no OTLP endpoint, or sends no signal there; if your shell sets it, use --from environment",
         Neighbour::Kikimimi =>
             "kikimimi has no config.json in ~/.kikimimi or KIKIMIMI_DIR; run `kikimimi init` first",
         Neighbour::Environment =>

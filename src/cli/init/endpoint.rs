@@ -7,14 +7,41 @@ use strum::IntoEnumIterator;
 
 use super::as_a_service_sees;
 use crate::cli::runtime;
-use crate::config::Config;
+use crate::config::{Config, Environment};
 use crate::model::Signal;
 use crate::setup::{self, Acceptance, ConfigFile};
-use crate::transport::{Compression, Endpoint};
+use crate::transport::{Compression, Endpoint, is_loopback};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Backend {
+    Answers,
+    Silent,
+}
+
+/// Writes down the proxy that this shell would use, since a service would go without.
+pub fn keep_proxy(file: &mut ConfigFile, shell: &Environment, out: &mut impl Write) -> Result<()> {
+    let config = as_a_service_sees(file)?;
+    let urls = Signal::iter().filter_map(|signal| config.named_url(&file.destination, signal));
+    let remote = urls.filter(|url| !is_loopback(url));
+    let mut proxies: Vec<_> = remote.map(|url| setup::proxy_for(&url, shell)).collect();
+    proxies.dedup();
+    match &proxies[..] {
+        _ if config.is_set(&file.destination, "proxy") => {}
+        [] | [None] => {}
+        [Some(proxy)] => {
+            writeln!(out, "proxy: {proxy}, as in this shell")?;
+            file.set("proxy", &proxy.url().as_str().into());
+        }
+        _ => tracing::warn!(
+            "this shell reaches the signals' endpoints in different ways, and a service will not; give each its own destination and `proxy`"
+        ),
+    }
+    Ok(())
+}
 
 /// Writes down what the endpoint takes, where nobody has chosen. One that is merely down is no
 /// error: the bridge waits for it, and the next `init` asks again.
-pub fn check(file: &mut ConfigFile, out: &mut impl Write) -> Result<()> {
+pub fn check(file: &mut ConfigFile, out: &mut impl Write) -> Result<Backend> {
     let (config, runtime) = (as_a_service_sees(file)?, runtime()?);
     let probe = |endpoint: &Endpoint| setup::probe(endpoint, runtime.handle());
     let name = file.destination.clone();
@@ -43,8 +70,11 @@ pub fn check(file: &mut ConfigFile, out: &mut impl Write) -> Result<()> {
         };
         writeln!(out, "{signal} at {endpoint}: {finding}")?;
     }
+    if is_unsure && accepted.is_empty() {
+        return Ok(Backend::Silent);
+    }
     if is_unsure {
-        return Ok(());
+        return Ok(Backend::Answers);
     }
     if accepted.is_empty() {
         bail!(
@@ -68,7 +98,7 @@ pub fn check(file: &mut ConfigFile, out: &mut impl Write) -> Result<()> {
         writeln!(out, "gzip: {finding}")?;
         file.set("compression", &compression.to_string().into());
     }
-    Ok(())
+    Ok(Backend::Answers)
 }
 
 fn has_compression(config: &Config, destination: &str) -> bool {

@@ -1,7 +1,9 @@
 //! `init`: from a destination to a configuration file, and perhaps a service.
 
 mod destination;
+mod email;
 mod endpoint;
+mod keep_running;
 mod questions;
 mod summary;
 
@@ -13,15 +15,16 @@ use anyhow::{Context, Result};
 use jiff::tz::TimeZone;
 use toml::Value;
 
+use self::endpoint::Backend;
 use self::questions::Questions;
-use super::args::{Init, Places, Sending, ServiceAction};
-use super::{bad_usage, service};
+use super::args::{Init, Places, Sending};
+use super::bad_usage;
 use crate::config::{Config, ConfigError, Environment, Layer, parse_moment};
 use crate::kimi::homes::has_sessions;
 use crate::model::Millis;
 use crate::platform::UserDirs;
 use crate::report::grouped;
-use crate::setup::{self, ConfigFile, Findings, Service, ServiceState};
+use crate::setup::{ConfigFile, Findings};
 
 /// Loki refuses entries over 7 days old.
 const DEFAULT_SINCE: &str = "6d";
@@ -48,7 +51,7 @@ pub fn init(places: &Places, options: &Init, environment: &Environment) -> Resul
     let reading = Config::with_user_layer(homes, Some(file.layer()?), environment)?.reading()?;
     let findings = Findings::of(&reading);
     let found: Vec<_> = reading
-        .homes
+        .matching_homes()
         .iter()
         .filter(|home| has_sessions(home))
         .map(|home| home.display().to_string())
@@ -61,14 +64,15 @@ pub fn init(places: &Places, options: &Init, environment: &Environment) -> Resul
         homes => writeln!(
             out,
             "Found {} calls in {}.",
-            grouped(findings.calls),
+            grouped(findings.calls()),
             homes.join(" and ")
         )?,
     }
 
     let has_moved = destination::choose(&mut file, options, &questions, &dirs, environment)?;
     keep_flags(&mut file, &flags, environment)?;
-    if file.has("kikimimi_config") {
+    endpoint::keep_proxy(&mut file, environment, &mut out)?;
+    let backend = if file.has("kikimimi_config") {
         writeln!(
             out,
             "kikimimi files these rows under Claude Code: tell them apart by model or session. It gets logs only."
@@ -76,18 +80,16 @@ pub fn init(places: &Places, options: &Init, environment: &Environment) -> Resul
         if !questions.confirm("Send them there?", true)? {
             return Ok(ExitCode::FAILURE);
         }
+        Backend::Answers
     } else {
-        endpoint::check(&mut file, &mut out)?;
-    }
+        endpoint::check(&mut file, &mut out)?
+    };
     choose_content(&mut file, options, &questions)?;
+    email::choose(&mut file, options, &questions, &dirs, environment)?;
 
     let config = as_a_service_sees(&file)?;
     let settings = config.settings()?;
-    for destination in &settings.destinations {
-        for &signal in &destination.signals {
-            config.endpoint(&destination.name, signal)?;
-        }
-    }
+    config.check_sending()?;
     file.save()
         .with_context(|| format!("cannot write {}", file.path.display()))?;
     summary::write(&mut out, &file.path, &settings, &findings)?;
@@ -100,19 +102,7 @@ pub fn init(places: &Places, options: &Init, environment: &Environment) -> Resul
         )?;
     }
 
-    let is_installed = Service::of(&dirs).state() != ServiceState::Absent;
-    if options.service
-        || questions.asks && questions.confirm("Keep it running as a service?", true)?
-    {
-        return service::service(&config, ServiceAction::Install);
-    }
-    let next = if is_installed {
-        "A running service takes up changes to its file by itself. `kimi-otel service install` restarts it with this one."
-    } else {
-        "Next: `kimi-otel run`, or `kimi-otel service install` to keep it running."
-    };
-    writeln!(out, "\n{next}")?;
-    Ok(ExitCode::SUCCESS)
+    keep_running::offer(&config, &dirs, options, &questions, backend)
 }
 
 /// With no flags and no variables.
@@ -178,27 +168,6 @@ fn choose_content(file: &mut ConfigFile, options: &Init, questions: &Questions) 
     )?;
     if labelled != was.projects {
         file.set("project_labels", &labelled.into());
-    }
-    match setup::git_email() {
-        Some(email) if options.git_email || questions.asks => {
-            let wanted = questions.confirm(
-                &format!("Send {email} as user.email?"),
-                options.git_email || was.user_email.is_some(),
-            )?;
-            if wanted {
-                file.set("user_email", &email.into());
-            } else {
-                file.remove("user_email");
-                if as_a_service_sees(file)?.is_set(&file.destination, "user_email") {
-                    // It would be inherited.
-                    file.set("user_email", &"".into());
-                }
-            }
-        }
-        None if options.git_email => {
-            return Err(bad_usage("--git-email", "Git has no global user.email").into());
-        }
-        _ => {}
     }
     Ok(())
 }

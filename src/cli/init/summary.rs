@@ -5,8 +5,9 @@ use std::path::Path;
 
 use jiff::tz::TimeZone;
 
+use crate::counters::Temporality;
 use crate::export::{Destination, Settings};
-use crate::model::{Millis, Name};
+use crate::model::{Millis, Name, Signal};
 use crate::report::grouped;
 use crate::setup::{self, Findings};
 
@@ -23,6 +24,7 @@ pub fn write(
             writeln!(out, "\nThe destination `{}`:", destination.name)?;
         }
         write_destination(out, destination)?;
+        write_calls(out, destination, findings)?;
     }
     for (model, calls) in &findings.unpriced {
         writeln!(
@@ -33,6 +35,27 @@ pub fn write(
         writeln!(out, "{}", setup::override_to_paste(model))?;
     }
     Ok(())
+}
+
+fn write_calls(
+    out: &mut impl Write,
+    destination: &Destination,
+    findings: &Findings,
+) -> io::Result<()> {
+    let (all, recent) = (
+        findings.calls(),
+        findings.calls_since(destination.selection.since),
+    );
+    match (grouped(recent), grouped(all)) {
+        _ if all == 0 => Ok(()),
+        (_, count) if recent == all => {
+            writeln!(out, "All {count} call(s) on disk will go, each once.")
+        }
+        (recent, all) => writeln!(
+            out,
+            "{recent} of the {all} calls on disk will go, each once. The others are older; `kimi-otel init --since all` includes them."
+        ),
+    }
 }
 
 fn write_destination(out: &mut impl Write, destination: &Destination) -> io::Result<()> {
@@ -61,6 +84,14 @@ fn write_destination(out: &mut impl Write, destination: &Destination) -> io::Res
     };
     let (signals, sent) = (signals.join(", "), sent.join("; "));
     writeln!(out, "To be sent, as {signals}, from {since} on: {sent}.")?;
+    if destination.temporality == Temporality::Delta
+        && destination.signals.contains(&Signal::Metrics)
+    {
+        writeln!(
+            out,
+            "Counters go as deltas. Prometheus needs `temporality = \"cumulative\"`."
+        )?;
+    }
     for (key, value) in attributes {
         let attribute = Name::new(&format!("{key}={value}"));
         writeln!(out, "Also sent, from resource_attributes: {attribute}")?;

@@ -200,7 +200,12 @@ impl Follower {
             let sessions = home.join(SESSIONS).metadata().ok()?;
             Some((super::real_path(home), platform::file_id(&sessions)))
         };
-        let homes: HashMap<_, _> = self.reading.homes.iter().filter_map(with_id).collect();
+        let homes: HashMap<_, _> = self
+            .reading
+            .matching_homes()
+            .iter()
+            .filter_map(with_id)
+            .collect();
         for (home, id) in &homes {
             let root = home.join(SESSIONS);
             if self.homes.get(home) != Some(id)

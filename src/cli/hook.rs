@@ -1,0 +1,75 @@
+//! `hook`.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+
+use super::args::ServiceAction;
+use super::{background, exit_code, service};
+use crate::config::{Config, ConfigError};
+use crate::export::Destination;
+use crate::platform::pattern;
+use crate::setup::Hook;
+
+pub fn hook(config: &Config, action: ServiceAction) -> Result<ExitCode> {
+    let hooks = hooks(config)?;
+    let mut out = io::stdout();
+    match action {
+        ServiceAction::Install => {
+            // There a child inherits the pipes that Kimi Code waits on.
+            if cfg!(windows) {
+                bail!("on Windows, `kimi-otel service install` keeps the bridge running");
+            }
+            if hooks.is_empty() {
+                bail!(
+                    "`homes` has only patterns; call `kimi-otel start` where their homes are made"
+                );
+            }
+            let launch = service::prepare(config)?;
+            for hook in &hooks {
+                hook.install(&launch)?;
+                writeln!(out, "Added a hook to {}.", hook.file().display())?;
+            }
+            return background::start_as_a_service(config);
+        }
+        ServiceAction::Uninstall => {
+            let mut was_installed = false;
+            for hook in &hooks {
+                was_installed |= hook.uninstall()?;
+            }
+            if was_installed {
+                writeln!(
+                    out,
+                    "Removed the hook. `kimi-otel stop` ends a running bridge."
+                )?;
+            } else {
+                writeln!(out, "No hook was installed.")?;
+            }
+        }
+        ServiceAction::Status => {
+            for hook in &hooks {
+                let not = if hook.is_installed() { "" } else { "not " };
+                writeln!(out, "{not}installed in {}", hook.file().display())?;
+            }
+            return Ok(exit_code(is_installed(config)));
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+pub fn is_installed(config: &Config) -> bool {
+    hooks(config).is_ok_and(|hooks| hooks.iter().any(Hook::is_installed))
+}
+
+/// Of the homes that the files name, or else of the command's own. Homes that the desktop app or an
+/// orchestrator makes are theirs to configure.
+fn hooks(config: &Config) -> Result<Vec<Hook>, ConfigError> {
+    let config = config.files_only();
+    let mut homes = config.homes()?;
+    if !config.is_set(Destination::DEFAULT, "homes") {
+        homes.truncate(1);
+    }
+    homes.retain(|home| !pattern::is_pattern(home));
+    Ok(homes.iter().map(|home| Hook::of(home)).collect())
+}

@@ -1,0 +1,46 @@
+//! An HTTP proxy. Its URL may hold a password, which is never shown.
+
+use std::fmt;
+use std::str::FromStr;
+
+use url::Url;
+
+#[derive(Clone, PartialEq, Eq)]
+pub struct Proxy(Url);
+
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+#[error("expected an http:// or https:// proxy, such as http://proxy.example.com:3128")]
+pub struct InvalidProxy;
+
+impl Proxy {
+    /// With the password.
+    pub fn url(&self) -> &Url {
+        &self.0
+    }
+}
+
+impl FromStr for Proxy {
+    type Err = InvalidProxy;
+
+    /// As in `HTTPS_PROXY`, `http://` may be left out.
+    fn from_str(text: &str) -> Result<Self, InvalidProxy> {
+        let scheme = if text.contains("://") { "" } else { "http://" };
+        let url = Url::parse(&format!("{scheme}{text}")).map_err(|_| InvalidProxy)?;
+        // After a `/`, `?` or `#` that a password has unescaped, its start would pass for the host.
+        let is_bare = url.path() == "/" && url.query().is_none() && url.fragment().is_none();
+        let is_valid = is_bare && matches!(url.scheme(), "http" | "https");
+        is_valid.then_some(Self(url)).ok_or(InvalidProxy)
+    }
+}
+
+impl fmt::Display for Proxy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.origin().ascii_serialization())
+    }
+}
+
+impl fmt::Debug for Proxy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}

@@ -1,0 +1,185 @@
+//! `init --from claude-code` sends where, what and how Claude Code does.
+#![cfg(unix)]
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+const INIT: [&str; 3] = ["init", "--from", "claude-code"];
+
+fn newcomer() -> User {
+    let user = User {
+        variables: Vec::new(),
+        ..User::new()
+    };
+    Writer::new(&user.home(), "s").call(1);
+    user
+}
+
+/// Settings that send logs and metrics to the user's sink, with `more` variables.
+fn sending(user: &User, more: Value) -> Value {
+    let mut env = json!({
+        "CLAUDE_CODE_ENABLE_TELEMETRY": "1",
+        "OTEL_LOGS_EXPORTER": "otlp",
+        "OTEL_METRICS_EXPORTER": "console,otlp",
+        "OTEL_EXPORTER_OTLP_ENDPOINT": user.sink.url,
+    });
+    env.as_object_mut()
+        .unwrap()
+        .extend(more.as_object().unwrap().clone());
+    json!({"env": env})
+}
+
+fn save(user: &User, file: &str, settings: &Value) {
+    write(&user.path(".claude").join(file), settings.to_string());
+}
+
+fn written(user: &User) -> Value {
+    toml::from_str(&fs::read_to_string(user.config()).unwrap()).unwrap()
+}
+
+#[test]
+fn a_stale_endpoint_gets_neither_the_logs_nor_the_companys_token() {
+    let (user, stale) = (newcomer(), Sink::start(None));
+    let own = json!({"env": {
+        "OTEL_EXPORTER_OTLP_ENDPOINT": stale.url,
+        "OTEL_EXPORTER_OTLP_LOGS_ENDPOINT": format!("{}/v1/logs", stale.url),
+        "OTEL_EXPORTER_OTLP_LOGS_HEADERS": "Authorization=Bearer stale",
+    }});
+    save(&user, "settings.json", &own);
+    let token = json!({"OTEL_EXPORTER_OTLP_HEADERS": format!("Authorization=Bearer {TOKEN}")});
+    user.sink.log().demands = Some(format!("Bearer {TOKEN}"));
+
+    save(&user, "remote-settings.json", &json!({"env": token}));
+    user.run(&INIT).exits(1).says("credentials but no endpoint");
+
+    save(&user, "remote-settings.json", &sending(&user, token));
+    // As 0.1.0 wrote it.
+    user.configure(&format!(
+        "endpoint = '{}'\n[logs]\nendpoint = '{}'",
+        user.sink.url, stale.url
+    ));
+    user.run(&INIT).ok();
+    assert_eq!(user.export(&[]).calls().len(), 1);
+    assert!(stale.log().headers.is_empty());
+}
+
+#[test]
+fn signals_and_temporality_are_claude_codes() {
+    for (more, signals, temporality) in [
+        (json!({}), json!(["logs", "metrics"]), "delta"),
+        (
+            json!({"OTEL_LOGS_EXPORTER": ""}),
+            json!(["metrics"]),
+            "delta",
+        ),
+        (
+            json!({"OTEL_METRICS_EXPORTER": "prometheus", "OTEL_TRACES_EXPORTER": "otlp"}),
+            json!(["logs"]),
+            "delta",
+        ),
+        (
+            json!({
+                "OTEL_TRACES_EXPORTER": "otlp",
+                "CLAUDE_CODE_ENHANCED_TELEMETRY_BETA": 1,
+                "OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE": "cumulative",
+            }),
+            json!(["logs", "metrics", "traces"]),
+            "cumulative",
+        ),
+    ] {
+        let user = newcomer();
+        save(&user, "settings.json", &sending(&user, more));
+        user.run(&INIT).ok();
+        let config = written(&user);
+        assert_eq!(
+            (&config["signals"], &config["temporality"]),
+            (&signals, &json!(temporality))
+        );
+    }
+    let user = newcomer();
+    let off = json!({"CLAUDE_CODE_ENABLE_TELEMETRY": "0"});
+    save(&user, "settings.json", &sending(&user, off));
+    user.run(&INIT).exits(1).says("sends no signal");
+}
+
+#[test]
+fn headers_add_up_and_the_helper_may_be_any_path() {
+    let user = newcomer().with("OTEL_EXPORTER_OTLP_LOGS_HEADERS", "x-shell=foreign");
+    let helper = user.path("Application Support/it's $HOME.sh");
+    write(&helper, "#!/bin/sh\necho '{\"x-key\": \"fresh\"}'\n");
+    fs::set_permissions(&helper, fs::Permissions::from_mode(0o700)).unwrap();
+    let headers = json!({
+        "OTEL_EXPORTER_OTLP_HEADERS": "x-team=core,x-set=general",
+        "OTEL_EXPORTER_OTLP_METRICS_HEADERS": "X-Set=own",
+    });
+    let mut settings = sending(&user, headers);
+    settings["otelHeadersHelper"] = json!(helper);
+    save(&user, "settings.json", &settings);
+    user.run(&INIT).ok();
+    for (signal, set) in [("logs", "general"), ("metrics", "own")] {
+        user.export(&["--signals", signal]);
+        let headers = user.sink.log().headers.pop().unwrap();
+        let get = |name| {
+            headers
+                .get(name)
+                .map_or("", |value| value.to_str().unwrap())
+        };
+        assert_eq!(
+            ["x-team", "x-set", "x-key", "x-shell"].map(get),
+            ["core", set, "fresh", ""]
+        );
+    }
+}
+
+#[test]
+fn tls_over_http_comes_from_claude_codes_own_variables() {
+    let user = newcomer();
+    let authority = user.path("ca.pem");
+    write(&authority, "");
+    let user = user.with("NODE_EXTRA_CA_CERTS", authority.display());
+    let mut more =
+        json!({"CLAUDE_CODE_CLIENT_CERT": "/me.pem", "CLAUDE_CODE_CLIENT_KEY": "/me.key"});
+    let tls = |table: &Value| {
+        json!([
+            table["ca_file"],
+            table["client_certificate"],
+            table["client_key"]
+        ])
+    };
+    let (all, none) = (
+        json!([authority, "/me.pem", "/me.key"]),
+        json!([null, null, null]),
+    );
+    save(&user, "settings.json", &sending(&user, more.clone()));
+    user.run(&INIT).ok();
+    assert_eq!(tls(&written(&user)), all);
+
+    fs::remove_file(user.config()).unwrap();
+    more["OTEL_EXPORTER_OTLP_METRICS_PROTOCOL"] = json!("grpc");
+    save(&user, "settings.json", &sending(&user, more));
+    user.run(&INIT).ok();
+    let config = written(&user);
+    assert_eq!(
+        [&config, &config["metrics"], &config["logs"]].map(tls),
+        [none.clone(), none, all]
+    );
+}
+
+#[test]
+fn its_email_is_sent_only_on_request_and_a_missing_one_fails_nothing() {
+    let user = newcomer().with("PATH", "/nowhere");
+    save(&user, "settings.json", &sending(&user, json!({})));
+    let with_email = [&INIT[..], &["--claude-email", "--git-email"]].concat();
+    user.run(&with_email).ok().says("found no email");
+
+    let account = json!({"oauthAccount": {"emailAddress": "dev@example.com"}});
+    write(&user.path(".claude.json"), account.to_string());
+    user.run(&INIT).ok().says("with --claude-email");
+    assert_eq!(written(&user)["user_email"], Value::Null);
+    user.run(&with_email).ok();
+    assert_eq!(user.export(&[]).calls()[0]["user.email"], "dev@example.com");
+}
