@@ -14,6 +14,7 @@ from pathlib import Path
 import command_rows
 import live_rows
 import statusline_row
+import view_row
 from measure import Bench
 from sink import Sink
 from stores import SHAPES, opened
@@ -25,10 +26,10 @@ ROWS: dict[str, tuple[Callable[[Bench], None], list[str]]] = {
     "export": (command_rows.export, list(SHAPES)),
     "report": (command_rows.report, list(SHAPES)),
     "others": (command_rows.others, ["default"]),
-    "view": (command_rows.view, ["default", "large-wires"]),
     "idle": (live_rows.idle, ["10-times"]),
     "since": (command_rows.since, ["10-times"]),
     "statusline": (statusline_row.statusline, ["10-times"]),
+    "view": (view_row.view, ["10-times", "large-wires"]),
     "resumed": (live_rows.resumed, ["10-times"]),
     "sessions": (live_rows.sessions, ["10-times"]),
     "writes": (live_rows.writes, ["default"]),

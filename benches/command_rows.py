@@ -3,12 +3,8 @@
 from __future__ import annotations
 
 import json
-import re
-import subprocess
 import threading
 import time
-import urllib.parse
-import urllib.request
 from collections.abc import Callable
 from pathlib import Path
 
@@ -204,32 +200,3 @@ def others(bench: Bench) -> None:
     }
     for work, series in zip(trials, bench.in_turns(*trials.values()), strict=True):
         print_timed(work, series)
-
-
-def view(bench: Bench) -> None:
-    bench.new_user()
-    browser = urllib.request.build_opener(urllib.request.HTTPCookieProcessor(), urllib.request.ProxyHandler({}))
-    command, env = bench.ours("view", "--port", "0", "--no-open"), {"HOME": str(bench.user)}
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=env) as server:
-        try:
-            login = (server.stdout.readline() if server.stdout else b"").decode().strip()
-            browser.open(login).read()
-
-            def page(name: str, path: str) -> str:
-                def get(_: bool) -> Cost:
-                    began = time.perf_counter()
-                    texts.append(browser.open(urllib.parse.urljoin(login, path)).read().decode())
-                    return Cost(time.perf_counter() - began, Meter(server.pid).peak_mebibytes())
-
-                texts: list[str] = []
-                print_timed(f"`view`, {name}", bench.in_turns(get)[0])
-                return texts[-1]
-
-            session = re.findall(r'href="(/session/[^"]+)"', page("front page", "/"))[0]
-            call = re.findall(r'href="(/session/[^"]+/call/\w+)"', page("a session", f"{session}?page=99999"))[-1]
-            page("its last call", call)
-        finally:
-            server.terminate()
-    uid = call.split("/")[-1]
-    (shown,) = bench.in_turns(bench.trial(bench.ours("show", uid), lambda output: json.loads(output)["uid"] == uid))
-    print_timed("`show` of that call", shown)

@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use super::args::{Show, View};
 use super::runtime;
 use crate::config::Config;
+use crate::ingest::Families;
 use crate::model::Name;
 use crate::viewer::Server;
 use crate::viewer::transcript::{self, Exchange, Session};
@@ -41,7 +42,7 @@ pub fn show(config: &Config, options: &Show) -> Result<ExitCode> {
         (None, Some(uid)) => transcript::session_of(&reading, uid)?,
         (session, _) => Name::new(session.as_deref().unwrap_or_default()),
     };
-    let session = Session::find(&reading, &id)?;
+    let session = Session::find(&reading, &mut Families::default(), &id)?;
     let mut out = WithoutControls(BufWriter::new(io::stdout().lock()));
     let mut print = |exchange: &Exchange| {
         let write = if options.uid.is_some() {

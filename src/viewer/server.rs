@@ -5,21 +5,25 @@ use std::net::{Ipv4Addr, TcpListener};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
-use axum::extract::{Path, Query, State};
+use axum::extract::rejection::PathRejection;
+use axum::extract::{Path, RawQuery, State};
 use axum::http::{StatusCode, header};
-use axum::response::{Html, IntoResponse, Response};
-use axum::routing::get;
+use axum::response::{Html, IntoResponse, Redirect, Response};
+use axum::routing::{MethodRouter, get};
 use axum::{Router, middleware};
-use maud::Markup;
 
 use super::guard;
 use super::login::Login;
-use super::pages::{self, Options};
+use super::pages::{self, Query};
+use super::site::{Answer, Site};
+use super::transcript::TranscriptError;
 use crate::ingest::Reading;
-use crate::viewer::transcript::{Session, TranscriptError};
+use crate::model::SpanId;
 
 /// One page is made at a time, which bounds the memory.
-type Shared = State<Arc<Mutex<Reading>>>;
+type Shared = Arc<Mutex<Site>>;
+/// It is refused if it is not UTF-8.
+type Segments<T> = Result<Path<T>, PathRejection>;
 
 pub struct Server {
     listener: TcpListener,
@@ -62,74 +66,92 @@ impl Server {
             .route("/", get(front))
             .route("/session/{session}", get(session))
             .route("/session/{session}/call/{uid}", get(call))
+            .route("/session/{session}/tool/{id}", get(tool))
+            .route("/session/{session}/version", get(version))
+            .route("/style.css", asset("text/css", include_str!("style.css")))
             .route(
-                "/style.css",
-                get(async || {
-                    (
-                        [(header::CONTENT_TYPE, "text/css")],
-                        include_str!("style.css"),
-                    )
-                }),
+                "/live.js",
+                asset("text/javascript", include_str!("live.js")),
             )
-            .fallback(async || not_found("There is no such page."))
+            .fallback(async || no_such_page())
             .layer(middleware::from_fn_with_state(
                 Arc::new(self.login),
                 guard::admit,
             ))
-            .with_state(Arc::new(Mutex::new(self.reading)));
+            .with_state(Arc::new(Mutex::new(Site::new(self.reading))));
         axum::serve(tokio::net::TcpListener::from_std(self.listener)?, routes).await
     }
 }
 
-async fn front(shared: Shared, Query(options): Query<Options>) -> Response {
-    page(shared, move |reading| Ok(pages::front(reading, &options))).await
+fn asset(media_type: &'static str, text: &'static str) -> MethodRouter<Shared> {
+    get(async move || ([(header::CONTENT_TYPE, media_type)], text))
+}
+
+async fn front(site: State<Shared>, RawQuery(query): RawQuery) -> Response {
+    respond(site, move |site| Ok(site.front(&Query::parse(query)))).await
 }
 
 async fn session(
-    shared: Shared,
-    Path(id): Path<String>,
-    Query(options): Query<Options>,
+    site: State<Shared>,
+    path: Segments<String>,
+    RawQuery(query): RawQuery,
 ) -> Response {
-    page(shared, move |reading| {
-        Ok(pages::session(&Session::find(reading, &id)?, &options))
-    })
-    .await
+    let Ok(Path(id)) = path else {
+        return no_such_page();
+    };
+    respond(site, move |site| site.session(&id, &Query::parse(query))).await
 }
 
 async fn call(
-    shared: Shared,
-    Path((id, uid)): Path<(String, String)>,
-    Query(options): Query<Options>,
+    site: State<Shared>,
+    path: Segments<(String, String)>,
+    RawQuery(query): RawQuery,
 ) -> Response {
-    let Ok(uid) = uid.parse() else {
+    let Ok((id, Ok(uid))) = path.map(|Path((id, uid))| (id, uid.parse())) else {
         return not_found("That is not a call's log.record.uid.");
     };
-    page(shared, move |reading| {
-        let session = Session::find(reading, &id)?;
-        Ok(pages::call(&session, &session.exchange(uid)?, &options))
-    })
-    .await
+    respond(site, move |site| site.call(&id, uid, &Query::parse(query))).await
 }
 
-async fn page(
-    State(reading): Shared,
-    make: impl FnOnce(&Reading) -> Result<Markup, TranscriptError> + Send + 'static,
+async fn tool(site: State<Shared>, path: Segments<(String, String)>) -> Response {
+    let Ok((id, Ok(tool))) = path.map(|Path((id, tool))| (id, u64::from_str_radix(&tool, 16)))
+    else {
+        return no_such_page();
+    };
+    respond(site, move |site| site.tool(&id, SpanId(tool))).await
+}
+
+async fn version(site: State<Shared>, path: Segments<String>) -> Response {
+    let Ok(Path(id)) = path else {
+        return no_such_page();
+    };
+    respond(site, move |site| Ok(site.version(&id))).await
+}
+
+async fn respond(
+    State(site): State<Shared>,
+    make: impl FnOnce(&mut Site) -> Result<Answer, TranscriptError> + Send + 'static,
 ) -> Response {
-    match tokio::task::spawn_blocking(move || {
-        make(&reading.lock().unwrap_or_else(PoisonError::into_inner))
-    })
-    .await
-    {
-        Ok(Ok(markup)) => Html(markup.into_string()).into_response(),
-        Ok(Err(error)) => not_found(&error.to_string()),
+    let make = move || make(&mut site.lock().unwrap_or_else(PoisonError::into_inner));
+    match tokio::task::spawn_blocking(make).await {
+        Ok(Ok(Answer::Page(page))) => Html(page.into_string()).into_response(),
+        Ok(Ok(Answer::Text(text))) => text.into_response(),
+        Ok(Ok(Answer::Elsewhere(address))) => Redirect::temporary(&address).into_response(),
+        Ok(Ok(Answer::NotFound(why))) => not_found(why),
+        Ok(Err(error)) => (
+            StatusCode::NOT_FOUND,
+            Html(pages::failure(&error).into_string()),
+        )
+            .into_response(),
         Err(_) => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
     }
 }
 
+fn no_such_page() -> Response {
+    not_found("There is no such page.")
+}
+
 fn not_found(why: &str) -> Response {
-    (
-        StatusCode::NOT_FOUND,
-        Html(pages::not_found(why).into_string()),
-    )
-        .into_response()
+    let page = pages::not_found(why, &[]).into_string();
+    (StatusCode::NOT_FOUND, Html(page)).into_response()
 }

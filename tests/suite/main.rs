@@ -39,3 +39,4 @@ mod traces;
 mod transcript;
 mod transports;
 mod upgrade;
+mod viewer;

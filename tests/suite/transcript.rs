@@ -1,8 +1,5 @@
 //! `show`, and the guards of `view`. The interop run compares with real requests, and drives a browser.
 
-use std::io::{Read, Write};
-use std::net::TcpStream;
-
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -146,69 +143,6 @@ fn a_damaged_line_shows_as_a_gap() {
     assert_eq!(first["response"]["message"]["provenance"], "reconstructed");
 }
 
-/// A running `view`.
-struct Viewer {
-    process: Background,
-    host: String,
-    /// Of the address that it printed.
-    query: String,
-}
-
-impl Viewer {
-    fn start(user: &User, flags: &[&str]) -> Self {
-        let process = user.spawn(&[&["view"], flags].concat());
-        eventually("the address", || {
-            process.output().contains("open that address")
-        });
-        let output = process.output();
-        let address = output.lines().find_map(|line| line.strip_prefix("http://"));
-        let (host, query) = address.unwrap().split_once('/').unwrap();
-        Self {
-            process,
-            host: host.to_owned(),
-            query: query.to_owned(),
-        }
-    }
-
-    fn restart(self, user: &User) -> Self {
-        drop(self.process);
-        let (_, port) = self.host.split_once(':').unwrap();
-        Self::start(user, &["--port", port, "--no-open"])
-    }
-
-    fn request(&self, path: &str, headers: &str) -> String {
-        let (mut socket, mut reply) = (TcpStream::connect(&self.host).unwrap(), String::new());
-        write!(
-            socket,
-            "GET {path} HTTP/1.1\r\n{headers}\r\nConnection: close\r\n\r\n"
-        )
-        .unwrap();
-        socket.read_to_string(&mut reply).unwrap();
-        assert!(reply.contains("content-security-policy: default-src 'none'"));
-        reply
-    }
-
-    fn front_page(&self, query: &str, cookie: &str) -> String {
-        let headers = format!("Host: {}\r\nCookie: {cookie}", self.host);
-        self.request(&format!("/{query}"), &headers)
-    }
-
-    fn admits(&self, query: &str, cookie: &str) -> bool {
-        self.front_page(query, cookie).starts_with("HTTP/1.1 200")
-    }
-
-    /// The cookie that `query` earns.
-    fn log_in(&self, query: &str) -> String {
-        let reply = self.front_page(query, "");
-        let header = reply
-            .lines()
-            .find_map(|line| line.strip_prefix("set-cookie: "));
-        let (cookie, attributes) = header.unwrap().split_once(';').unwrap();
-        assert!(attributes.contains("Max-Age=") && attributes.contains("HttpOnly"));
-        cookie.to_owned()
-    }
-}
-
 #[cfg(target_os = "linux")]
 #[test]
 fn the_browser_is_opened_with_a_code_that_works_once() {
@@ -251,7 +185,7 @@ fn a_login_outlives_a_restart_until_the_secret_is_deleted() {
     let user = User::new();
     let secret = user.path("state/view-secret");
     let user = user.with("KIMI_OTEL_STATE_DIR", secret.parent().unwrap().display());
-    let viewer = Viewer::start(&user, &["--port", "0", "--no-open"]);
+    let viewer = Viewer::of(&user);
     let (old_token, cookie) = (viewer.query.clone(), viewer.log_in(&viewer.query));
     assert!(viewer.admits(&old_token, ""));
     assert!(!cookie.contains(&std::fs::read_to_string(&secret).unwrap()));
@@ -275,7 +209,7 @@ fn a_login_outlives_a_restart_until_the_secret_is_deleted() {
 fn without_a_state_folder_a_login_lasts_for_the_run() {
     let user = User::new().with("KIMI_OTEL_STATE_DIR", "a-file");
     write(&user.path("a-file"), "");
-    let viewer = Viewer::start(&user, &["--port", "0", "--no-open"]);
+    let viewer = Viewer::of(&user);
     assert!(
         viewer
             .process
@@ -298,7 +232,7 @@ fn the_page_needs_its_token_and_host_and_stays_in_the_sessions_folder() {
     std::fs::remove_file(&linked.wire)
         .and_then(|()| std::os::unix::fs::symlink(&outside.wire, &linked.wire))
         .unwrap();
-    let viewer = Viewer::start(&user, &["--port", "0", "--no-open"]);
+    let viewer = Viewer::of(&user);
     let (host, query) = (&*viewer.host, &viewer.query);
     let get = |path: &str, as_host: &str| {
         let reply = viewer.request(path, &format!("Host: {as_host}"));
@@ -330,7 +264,7 @@ fn the_front_page_warns_of_a_changed_format() {
     Writer::new(&user.home(), "s").record(
         serde_json::json!({"type": "usage.record", "usage": {"inputFresh": 1, "output": 1}}),
     );
-    let viewer = Viewer::start(&user, &["--port", "0", "--no-open"]);
+    let viewer = Viewer::of(&user);
     assert!(
         viewer
             .front_page(&viewer.query, "")
@@ -351,18 +285,13 @@ fn the_waterfall_nests_each_span_as_its_trace_does() {
             .map(|turn| std::iter::successors(Some(turn), parent).count() - 1)
             .collect();
 
-        let viewer = Viewer::start(&user, &["--port", "0", "--no-open"]);
+        let viewer = Viewer::of(&user);
         let session = spans[0]["session.id"].as_str().unwrap();
         let page = viewer.request(
             &format!("/session/{session}{}", viewer.query),
             &format!("Host: {}", viewer.host),
         );
-        let depth_of_turn = |row: &str| {
-            row.split_once(r#""><span class="kind turn""#)?
-                .0
-                .parse()
-                .ok()
-        };
+        let depth_of_turn = |row: &str| row.split_once(r#""><strong class="turn""#)?.0.parse().ok();
         let mut drawn: Vec<usize> = page.split("depth-").filter_map(depth_of_turn).collect();
         traced.sort_unstable();
         drawn.sort_unstable();

@@ -2,6 +2,7 @@
 
 use maud::{Markup, html};
 
+use super::words;
 use crate::viewer::render;
 use crate::viewer::transcript::{Block, Message, Part, Provenance};
 
@@ -32,12 +33,20 @@ pub fn one(message: &Message, number: Option<usize>) -> Markup {
     html! { details class={ "message " (role) } open[!is_reminder] {
         summary {
             strong { (message.role) }
-            @if let Some(origin) = message.origin.as_ref().filter(|origin| **origin != message.role) { span.badge { (origin) } }
+            @if let Some(origin) = message.origin.as_ref().filter(|origin| **origin != message.role) {
+                span.badge { @if role == "tool" { (origin) } @else { (words::origin(origin)) } }
+            }
+            @if let Some(asked) = &message.answers { " " code.answers { (asked) } }
+            @if let Some(id) = &message.tool_call_id { " " code.muted { (id) } }
             @if message.provenance != Provenance::Recorded { (badge(message.provenance)) }
             @if let Some(number) = number { span.index { "#" (number) } }
         }
-        @for block in &message.content { (self::block(block, role == "assistant")) }
+        (blocks(message))
     } }
+}
+
+pub fn blocks(message: &Message) -> Markup {
+    html! { @for it in &message.content { (block(it, message.role == "assistant")) } }
 }
 
 fn block(block: &Block, is_markdown: bool) -> Markup {
@@ -51,9 +60,14 @@ fn block(block: &Block, is_markdown: bool) -> Markup {
             id,
             name,
             arguments,
-        } => html! {
-            div.tool-call { span.kind.tool { "tool" } strong { (name) } " " code.muted { (id) } (render::json(arguments)) }
-        },
+            arguments_error,
+        } => html! { div.tool-call {
+            span.kind.tool { "tool" } " " strong { (name) } " " code.muted { (id) }
+            @match arguments_error {
+                Some(error) => { span.badge.bad { "unreadable arguments" } (render::plain(error)) }
+                None => (render::arguments(arguments)),
+            }
+        } },
         Block::Media { kind, reference } => {
             html! { p.note { (kind) ", not loaded: " code { (reference) } } }
         }

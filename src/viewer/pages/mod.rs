@@ -1,55 +1,103 @@
-//! The three pages, and what they share. Maud escapes all that is put into them.
+//! The pages, and what they share. Maud escapes all that is put into them.
 
 mod call;
+mod changes;
+mod context;
+mod filter;
+mod findings;
 mod front;
 mod message;
+mod pager;
+mod query;
+mod rows;
 mod session;
-
-use std::ops::Range;
+mod sessions;
+mod tool;
+mod words;
 
 use jiff::tz::TimeZone;
 use maud::{DOCTYPE, Markup, Render, html};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use serde::Deserialize;
 
 pub use self::call::call;
 pub use self::front::front;
+pub use self::query::Query;
 pub use self::session::session;
-use crate::model::{Millis, Uid};
+pub use self::tool::tool;
+use super::transcript::{Session, TranscriptError};
+use crate::ingest::Health;
+use crate::model::{Millis, Name, SpanId, Uid};
 use crate::report::{Totals, grouped, money, percent};
 
 const IN_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
 
-#[derive(Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct Options {
-    /// From 1.
-    page: Option<usize>,
-    sort: front::Column,
-    reverse: bool,
+pub fn not_found(why: &str, forks: &[Name]) -> Markup {
+    let content = html! {
+        h1 { "Not found" }
+        p { (why) }
+        @for fork in forks { p { "Its fork " a href=(session_url(fork)) { (fork) } " holds a copy of it." } }
+    };
+    Layout::titled("Not found").around(&content)
 }
 
-pub fn not_found(why: &str) -> Markup {
-    layout("Not found", &[], &html! { h1 { "Not found" } p { (why) } })
+pub fn failure(error: &TranscriptError) -> Markup {
+    match error {
+        TranscriptError::NoSession(_, forks) => not_found(&error.to_string(), forks),
+        _ => not_found(&error.to_string(), &[]),
+    }
 }
 
-fn layout(title: &str, trail: &[Markup], content: &Markup) -> Markup {
-    html! {
-        (DOCTYPE)
-        html lang="en" {
-            head {
-                meta charset="utf-8";
-                meta name="viewport" content="width=device-width, initial-scale=1";
-                title { (title) " · kimi-otel" }
-                link rel="stylesheet" href="/style.css";
-            }
-            body {
-                a.skip href="#content" { "Skip to content" }
-                header { nav aria-label="Breadcrumb" {
-                    a.brand href="/" accesskey="h" { "kimi-otel" }
-                    @for step in trail { span.separator { "/" } (step) }
-                } }
-                main #content { (content) }
+struct Layout<'p> {
+    title: &'p str,
+    trail: Markup,
+    /// The page follows this session, which is running or not.
+    live: Option<(&'p Session<'p>, bool)>,
+}
+
+impl<'p> Layout<'p> {
+    fn titled(title: &'p str) -> Self {
+        Self {
+            title,
+            trail: Markup::default(),
+            live: None,
+        }
+    }
+
+    /// For the page of one `row` of a session.
+    fn below(session: &Session<'_>, row: SpanId, title: &'p str) -> Self {
+        let trail = html! {
+            span.separator { "/" } a href=(row_url(&session.id, row)) accesskey="s" { (session.title()) }
+        };
+        Self {
+            trail,
+            ..Self::titled(title)
+        }
+    }
+
+    fn around(&self, content: &Markup) -> Markup {
+        let watched = self.live.map(|(session, _)| session);
+        html! {
+            (DOCTYPE)
+            html lang="en" {
+                head {
+                    meta charset="utf-8";
+                    meta name="viewport" content="width=device-width, initial-scale=1";
+                    title { (self.title) " · kimi-otel" }
+                    link rel="stylesheet" href="/style.css";
+                    @if watched.is_some() { script src="/live.js" defer {} }
+                }
+                body {
+                    a.skip href="#content" { "Skip to content" }
+                    header { nav aria-label="Breadcrumb" { a.brand href="/" accesskey="h" { "kimi-otel" } (self.trail) } }
+                    @if watched.is_some() {
+                        p #stale role="status" hidden { "Not updating: " code { "kimi-otel view" } " has stopped, or the session is gone." }
+                    }
+                    main #content
+                        data-watch=[watched.map(|session| session_url(&session.id) + "/version")]
+                        data-version=[watched.map(|session| session.stamp.0)]
+                        data-running[self.live.is_some_and(|(_, is_running)| is_running)]
+                    { (content) }
+                }
             }
         }
     }
@@ -59,8 +107,26 @@ fn session_url(session: &str) -> String {
     format!("/session/{}", utf8_percent_encode(session, IN_SEGMENT))
 }
 
-fn call_url(session: &str, uid: Uid) -> String {
+pub fn call_url(session: &str, uid: Uid) -> String {
     format!("{}/call/{uid}", session_url(session))
+}
+
+pub fn tool_url(session: &str, SpanId(id): SpanId) -> String {
+    format!("{}/tool/{id:016x}", session_url(session))
+}
+
+fn row_anchor(SpanId(id): SpanId) -> String {
+    format!("row-{id:016x}")
+}
+
+/// The query chooses the page and unfolds the row, and the fragment scrolls to it.
+fn row_url(session: &str, row: SpanId) -> String {
+    format!(
+        "{}?row={:016x}#{}",
+        session_url(session),
+        row.0,
+        row_anchor(row)
+    )
 }
 
 fn local(time: Millis) -> String {
@@ -69,53 +135,30 @@ fn local(time: Millis) -> String {
         .to_string()
 }
 
-fn stat(label: &str, value: impl Render) -> Markup {
-    html! { div.stat { dt { (label) } dd { (value) } } }
+fn estimated(totals: &Totals) -> String {
+    let about = if totals.is_all_unpriced() { "" } else { "≈ " };
+    format!("{about}{}", money(totals))
+}
+
+fn estimate_badge() -> Markup {
+    html! { span.badge.reconstructed { "estimate" } }
+}
+
+fn fact(name: &str, value: impl Render) -> Markup {
+    html! { dt { (name) } dd { (value) } }
+}
+
+fn warnings(health: &Health) -> Markup {
+    html! { @for warning in health.warnings() { p.warning { (warning) } } }
 }
 
 fn stats(totals: &Totals) -> Markup {
+    let stat = |name: &str, value: String| html! { div.stat { (fact(name, value)) } };
     html! { dl.stats {
         (stat("Cost, at list prices", money(totals)))
         (stat("Calls", grouped(totals.calls)))
-        (stat("Input tokens, with cache", grouped(totals.tokens.total_input())))
-        (stat("Output tokens", grouped(totals.tokens.output)))
+        (stat("Input with cache", grouped(totals.tokens.total_input())))
+        (stat("Output", grouped(totals.tokens.output)))
         (stat("Cache hit rate", percent(totals.cache_hit_rate())))
     } }
-}
-
-struct Pager {
-    page: usize,
-    size: usize,
-    total: usize,
-}
-
-impl Pager {
-    /// `page` is brought within the pages that there are.
-    fn new(page: usize, size: usize, total: usize) -> Self {
-        Self {
-            page: page.clamp(1, total.div_ceil(size).max(1)),
-            size,
-            total,
-        }
-    }
-
-    fn range(&self) -> Range<usize> {
-        (self.page - 1) * self.size..self.total.min(self.page * self.size)
-    }
-
-    /// `rest` ends each link, after its page number.
-    fn links(&self, rest: &str) -> Markup {
-        let last = self.total.div_ceil(self.size);
-        let link = |page: usize, text: &str| {
-            html! {
-                @if page == self.page || !(1..=last).contains(&page) { span.muted { (text) } }
-                @else { a href={ "?page=" (page) (rest) } { (text) } }
-            }
-        };
-        html! { @if last > 1 { nav.pager aria-label="Pages" {
-            (link(1, "First")) (link(self.page - 1, "Previous"))
-            span { (self.range().start + 1) "–" (self.range().end) " of " (grouped(self.total as u64)) }
-            (link(self.page + 1, "Next")) (link(last, "Last"))
-        } } }
-    }
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
-use super::history::Entry;
+use super::history::{Entry, Rewrite};
 use super::source::{At, Source};
 use super::{Message, Part, Provenance};
 use crate::model::{Cost, Event, Origin, hex};
@@ -33,7 +33,10 @@ pub(super) struct Sent {
     /// The `llm.request`, which the current engine does not write.
     pub request: Option<At>,
     pub messages: Vec<Entry>,
+    /// Since the agent's previous call.
+    pub rewrites: Vec<Rewrite>,
     pub was_compacted: bool,
+    pub was_micro_compacted: bool,
     pub reply_is_damaged: bool,
 }
 
@@ -59,7 +62,7 @@ pub struct Exchange {
 }
 
 impl Exchange {
-    fn record(&self, place: impl FnOnce(&Sent) -> Option<At>) -> Value {
+    pub(super) fn record(&self, place: impl FnOnce(&Sent) -> Option<At>) -> Value {
         self.sent
             .as_ref()
             .and_then(place)
@@ -158,7 +161,9 @@ impl Exchange {
             .take(range.end)
             .skip(range.start)
             .map(|entry| Message::read(entry, &self.source));
-        let note = if sent.was_compacted {
+        let note = if sent.was_micro_compacted {
+            "Replayed from the wire. After a micro-compaction, Kimi Code sends a marker in place of long, old tool results."
+        } else if sent.was_compacted {
             "Replayed from the wire. After a compaction, the prompts that Kimi Code kept may differ from these."
         } else {
             "Replayed from the wire, before conversion to the provider's protocol."

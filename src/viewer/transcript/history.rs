@@ -6,7 +6,7 @@ use serde::de::IgnoredAny;
 use super::source::At;
 use crate::kimi::wire::record::MessageOrigin;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Entry {
     Message(At, Author),
     /// A step's parts and tool calls.
@@ -19,25 +19,41 @@ pub enum Entry {
 }
 
 /// A tool call. They sort in the model's order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Announced {
     pub index: Option<u64>,
     pub at: At,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Gap {
     InterruptedTool,
     AfterCompaction,
     DamagedLine,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Author {
     Person,
     /// A reminder of Kimi Code's that belongs to no one prompt.
     Reminder,
     Other,
+}
+
+/// Something that changed the history other than by adding to it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rewrite {
+    Undo {
+        prompts: usize,
+    },
+    Clear,
+    Compaction {
+        kept_prompts: usize,
+    },
+    /// Long tool results among the first `messages` are sent as a marker from here on.
+    MicroCompaction {
+        messages: usize,
+    },
 }
 
 #[derive(Default, Deserialize)]
@@ -79,6 +95,7 @@ pub struct Compaction {
 pub struct History {
     pub entries: Vec<Entry>,
     pub was_compacted: bool,
+    pub was_micro_compacted: bool,
     /// The current step's entry, once it has one.
     reply: Option<usize>,
     /// The calls that await a result, by their uuid.
@@ -159,7 +176,7 @@ impl History {
     }
 
     /// Kimi Code chooses the prompts to keep by a token budget, which we follow only by their number.
-    pub fn compact(&mut self, at: At, compaction: &Compaction) {
+    pub fn compact(&mut self, at: At, compaction: &Compaction) -> Rewrite {
         self.settle();
         let later = self
             .entries
@@ -172,6 +189,7 @@ impl History {
                 .len()
                 .saturating_sub(compaction.kept_user_message_count.unwrap_or(0)),
         );
+        let kept_prompts = self.entries.len();
         self.entries.push(Entry::Summary(at));
         self.entries.extend(later);
         self.entries.extend(
@@ -180,5 +198,7 @@ impl History {
                 .map(|_| Entry::Gap(Gap::AfterCompaction)),
         );
         self.was_compacted = true;
+        self.was_micro_compacted = false;
+        Rewrite::Compaction { kept_prompts }
     }
 }

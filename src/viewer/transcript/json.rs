@@ -74,6 +74,7 @@ impl Serialize for Exchange {
                     "source": call.usage_source.as_deref().unwrap_or("provider"),
                 },
                 "cost_usd": self.cost.map(|cost| model::dollars(cost.nanos)),
+                "cost_source": self.cost.map(|cost| <&str>::from(cost.source)),
                 "duration_ms": call.duration_ms,
                 "ttft_ms": call.ttft_ms,
             }),

@@ -3,9 +3,9 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use super::Provenance;
 use super::history::{Entry, Gap};
 use super::source::{At, Source};
+use super::{Provenance, excerpt};
 
 const DAMAGED: &str = "A line of the wire cannot be read here.";
 /// Kimi Code tells the model how long these took.
@@ -28,6 +28,9 @@ pub struct Message {
     pub origin: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tool_call_id: Option<String>,
+    /// For a result: what its tool was asked, in short.
+    #[serde(skip)]
+    pub answers: Option<String>,
     pub content: Vec<Block>,
 }
 
@@ -44,6 +47,9 @@ pub enum Block {
         id: String,
         name: String,
         arguments: Value,
+        /// The model wrote no JSON object. This quotes what it wrote, and `arguments` is empty.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        arguments_error: Option<String>,
     },
     /// An image or the like. Its bytes are never loaded.
     Media {
@@ -82,7 +88,7 @@ impl Message {
             Entry::Reply(parts) => Self::reply(parts, source),
             Entry::Result(at, call) => Self::result(
                 &source.record(*at)["event"],
-                call.map(|call| text(&source.record(call.at)["event"]["name"])),
+                &call.map_or(Value::Null, |call| source.record(call.at))["event"],
             ),
             Entry::Summary(at) => {
                 let record = source.record(*at);
@@ -118,6 +124,7 @@ impl Message {
             provenance: Provenance::Recorded,
             origin: None,
             tool_call_id: None,
+            answers: None,
             content,
         }
     }
@@ -132,6 +139,7 @@ impl Message {
                 id: text(&call["id"]),
                 name: text(&function["name"]),
                 arguments,
+                arguments_error: call.get("argumentsError").map(text),
             });
         }
         Self {
@@ -161,6 +169,7 @@ impl Message {
                 id: text(&event["toolCallId"]),
                 name: text(&event["name"]),
                 arguments: event["args"].clone(),
+                arguments_error: event.get("argumentsError").map(text),
             },
         };
         let provenance = if events.iter().any(Value::is_null) {
@@ -174,7 +183,8 @@ impl Message {
         }
     }
 
-    fn result(event: &Value, tool: Option<String>) -> Self {
+    fn result(event: &Value, call: &Value) -> Self {
+        let tool = call.get("name").map(text);
         let result = &event["result"];
         let output = blocks(&result["output"]);
         let is_empty = output
@@ -211,13 +221,14 @@ impl Message {
         Self {
             provenance,
             origin: tool,
+            answers: excerpt::of_arguments(&call["args"]),
             tool_call_id: event.get("toolCallId").map(text),
             ..Self::recorded("tool", content)
         }
     }
 }
 
-fn blocks(content: &Value) -> Vec<Block> {
+pub(super) fn blocks(content: &Value) -> Vec<Block> {
     match content {
         Value::String(text) => vec![Block::Text { text: text.clone() }],
         Value::Array(parts) => parts.iter().map(block).collect(),

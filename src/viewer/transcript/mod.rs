@@ -4,20 +4,31 @@
 //! Kimi Code stores no request body, so each part says how far it can be trusted.
 
 mod changes;
+mod excerpt;
 mod exchange;
 mod history;
 mod json;
 mod message;
+mod notes;
+mod presence;
 mod replay;
 mod session;
+mod size;
 mod source;
+mod taker;
+mod title;
 
 use serde::Serialize;
 
-pub use self::changes::{Changes, DiffLine};
+pub use self::changes::{Changes, DiffLine, MessageChanges, Unknown, diff};
 pub use self::exchange::{Exchange, Tool};
+pub use self::history::Rewrite;
 pub use self::message::{Block, Message};
-pub use self::session::{Session, TranscriptError, session_of, title};
+pub use self::notes::{CallNote, Notes, PreviousStep, Purpose, ToolNote};
+pub use self::presence::is_abandoned;
+pub use self::session::{Session, TranscriptError, session_of};
+pub use self::size::{Share, estimated_tokens};
+pub use self::title::title;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]

@@ -1,8 +1,7 @@
-//! One pass over a wire that stops at each call, with the history as it was then. The calls are the
-//! resolver's own, so they are those of the export.
+//! One pass over a wire that stops at each record and event, with the history as it was then. The
+//! events are the resolver's own, so they are those of the export.
 
 use std::collections::HashMap;
-use std::fs::File;
 use std::io;
 use std::ops::ControlFlow;
 use std::rc::Rc;
@@ -11,15 +10,15 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::exchange::{Exchange, Sent};
-use super::history::{Announced, Appended, Entry, Gap, History};
+use super::history::{Announced, Appended, Entry, Gap, History, Rewrite};
 use super::source::{At, Source};
 use crate::ingest::Job;
 use crate::ingest::tail::{Line, Lines};
-use crate::kimi::resolve::Resolver;
+use crate::kimi::resolve::{Pending, Resolver};
 use crate::kimi::wire::record::Record;
 use crate::kimi::wire::{self, Condition, Depth, Kind};
 use crate::model::{Event, Fingerprint};
-use crate::policy::Prices;
+use crate::viewer::costs::Costs;
 
 /// A step's request, without a copy of its messages while they are still the start of the history.
 #[derive(Clone, Debug, Default)]
@@ -44,62 +43,88 @@ pub struct Replay {
     is_current_engine: bool,
     step: Step,
     previous: Option<(Event, Step)>,
+    /// Since the previous step's call.
+    rewrites: Vec<Rewrite>,
 }
 
-/// A call, before its request has been copied out.
+/// What a pass has come to.
+pub enum Item<'r> {
+    /// The events that it gives come next.
+    Record(Kind, At, &'r [u8]),
+    Event(&'r Event),
+    /// After the last record.
+    Pending(&'r Pending),
+}
+
 pub struct Stop<'r> {
-    pub event: &'r Event,
+    pub item: Item<'r>,
     replay: &'r Replay,
     job: &'r Job,
-    prices: &'r Prices,
+    costs: Costs<'r>,
     source: &'r Rc<Source>,
 }
 
-impl Stop<'_> {
-    pub fn exchange(&self) -> Exchange {
+impl<'r> Stop<'r> {
+    pub fn event(&self) -> Option<&'r Event> {
+        match self.item {
+            Item::Event(event) | Item::Pending(Pending { event, .. }) => Some(event),
+            Item::Record(..) => None,
+        }
+    }
+
+    pub(super) fn history(&self) -> &[Entry] {
+        &self.replay.history.entries
+    }
+
+    /// `None` unless this is a call.
+    pub fn exchange(&self) -> Option<Exchange> {
+        self.exchange_with(|step| step.clone().detached(self.history()).sent)
+    }
+
+    /// Without a copy of the history, which would make a whole pass take quadratic time.
+    pub(super) fn exchange_without_messages(&self) -> Option<Exchange> {
+        self.exchange_with(|step| step.sent.clone())
+    }
+
+    fn exchange_with(&self, sent: impl Fn(&Step) -> Sent) -> Option<Exchange> {
         let exchange = |event: &Event, step: Option<&Step>| Exchange {
             origin: self.job.origin.clone(),
             event: event.clone(),
-            cost: self.prices.cost(event),
-            sent: step.map(|step| step.clone().detached(&self.replay.history.entries).sent),
+            cost: self.costs.of(event),
+            sent: step.map(&sent),
             reply: step.map(|step| step.reply.clone()).unwrap_or_default(),
             previous: None,
             source: Rc::clone(self.source),
         };
-        let step = self.replay.step_of(self.event);
+        let event = self.event().filter(|event| event.call().is_some())?;
+        let step = self.replay.step_of(event);
         let previous = step
             .and(self.replay.previous.as_ref())
             .map(|(event, step)| Box::new(exchange(event, Some(step))));
-        Exchange {
+        Some(Exchange {
             previous,
-            ..exchange(self.event, step)
-        }
+            ..exchange(event, step)
+        })
     }
 }
 
 pub fn replay<B>(
     job: &Job,
-    prices: &Prices,
+    costs: Costs<'_>,
     mut visit: impl FnMut(Stop<'_>) -> ControlFlow<B>,
 ) -> io::Result<ControlFlow<B>> {
-    let source = Rc::new(Source(File::open(job.path.file())?));
+    let source = Rc::new(Source::open(job.path.file())?);
     let mut buffer = Vec::new();
     let mut lines = Lines::open(job.path.file(), None, &mut buffer)?;
     let (mut resolver, mut replay) = (Resolver::default(), Replay::default());
-    let mut stop_at = |replay: &mut Replay, event: Event| {
-        if event.call().is_some() {
-            visit(Stop {
-                event: &event,
-                replay,
-                job,
-                prices,
-                source: &source,
-            })?;
-            if let Some(step) = replay.step_of(&event) {
-                replay.previous = Some((event, step.clone()));
-            }
-        }
-        ControlFlow::Continue(())
+    let mut stop_at = |replay: &Replay, item: Item<'_>| {
+        visit(Stop {
+            item,
+            replay,
+            job,
+            costs,
+            source: &source,
+        })
     };
     let (mut records, mut events) = (Vec::new(), Vec::new());
     while let Some(line) = lines.next(wire::is_whole)? {
@@ -119,35 +144,30 @@ pub fn replay<B>(
         if condition == Condition::Damaged {
             replay.damaged_line();
         }
-        for (kind, range, head) in records.drain(..) {
-            let (at, json) = (
-                At {
-                    offset: offset + range.start as u64,
-                    length: range.len() as u64,
-                },
-                &bytes[range],
-            );
+        let flow = records.drain(..).try_for_each(|(kind, range, head)| {
+            let at = At {
+                offset: offset + range.start as u64,
+                length: range.len() as u64,
+            };
+            let json = &bytes[range];
+            stop_at(&replay, Item::Record(kind, at, json))?;
             // The resolver goes first: the next step's beginning can release the last step's call.
-            if let Some(record) = kind
-                .is_needed_at(Depth::Calls)
-                .then(|| Record::parse(kind, json))
-                .flatten()
-            {
+            if let Some(record) = Record::parse(kind, json) {
                 resolver.push(record, job.context(), &mut events);
             }
-            if let stopped @ ControlFlow::Break(_) = events
-                .drain(..)
-                .try_for_each(|event| stop_at(&mut replay, event))
-            {
-                return Ok(stopped);
+            for event in events.drain(..) {
+                stop_at(&replay, Item::Event(&event))?;
+                replay.passed(event);
             }
             replay.push(kind, at, head, json);
+            ControlFlow::Continue(())
+        });
+        if flow.is_break() {
+            return Ok(flow);
         }
     }
-    Ok(resolver
-        .pending()
-        .into_iter()
-        .try_for_each(|pending| stop_at(&mut replay, pending.event)))
+    let pending = resolver.pending();
+    Ok((pending.iter()).try_for_each(|pending| stop_at(&replay, Item::Pending(pending))))
 }
 
 /// The few fields that shape the history. Content stays in the file.
@@ -161,6 +181,7 @@ struct Head {
     hash: String,
     tools_hash: String,
     count: usize,
+    cutoff: usize,
 }
 
 #[derive(Default, Deserialize)]
@@ -187,6 +208,15 @@ impl Replay {
             .step
             .filter(|step| self.step.uuid == Some(*step))
             .map(|_| &self.step)
+    }
+
+    fn passed(&mut self, event: Event) {
+        if let Some(step) = self.step_of(&event).cloned() {
+            // Those that came after its request are news to the next one.
+            let known = step.sent.rewrites.len().min(self.rewrites.len());
+            self.rewrites.drain(..known);
+            self.previous = Some((event, step));
+        }
     }
 
     /// It may have been a part of the reply, if one is under way.
@@ -244,20 +274,29 @@ impl Replay {
                 );
             }
             Kind::ToolResult => self.history.tool_result(at, &head.event.parent_uuid),
-            Kind::Undo => {
-                self.rewrite(|replay| replay.history.undo(head.count, replay.is_current_engine))
-            }
-            Kind::Clear => self.rewrite(|replay| replay.history = History::default()),
-            Kind::CompactionApplied => {
-                self.rewrite(|replay| {
-                    replay
-                        .history
-                        .compact(at, &serde_json::from_slice(json).unwrap_or_default())
-                });
-                // A step whose context overflowed asks again, with the compacted history.
-                if self.step.reply.is_empty() {
-                    self.note_request();
+            Kind::Undo => self.rewrite(|replay| {
+                replay.history.undo(head.count, replay.is_current_engine);
+                Rewrite::Undo {
+                    prompts: head.count,
                 }
+            }),
+            Kind::Clear => self.rewrite(|replay| {
+                replay.history = History::default();
+                Rewrite::Clear
+            }),
+            Kind::CompactionApplied => {
+                let compaction = serde_json::from_slice(json).unwrap_or_default();
+                self.rewrite(|replay| replay.history.compact(at, &compaction));
+                self.ask_again();
+            }
+            Kind::MicroCompaction => {
+                self.rewrite(|replay| {
+                    replay.history.was_micro_compacted = true;
+                    Rewrite::MicroCompaction {
+                        messages: head.cutoff,
+                    }
+                });
+                self.ask_again();
             }
             _ => {}
         }
@@ -277,22 +316,32 @@ impl Replay {
         }
     }
 
+    /// A step that has no reply yet is sent with the compacted history, as when its context overflowed.
+    fn ask_again(&mut self) {
+        if self.step.reply.is_empty() {
+            self.note_request();
+        }
+    }
+
     fn note_request(&mut self) {
         let History {
             entries,
             was_compacted,
+            was_micro_compacted,
             ..
         } = &self.history;
         (self.step.message_count, self.step.is_detached) = (entries.len(), false);
         self.step.sent = Sent {
             system_prompt: self.system_prompt,
             tools: self.latest_tools,
+            rewrites: self.rewrites.clone(),
             was_compacted: *was_compacted,
+            was_micro_compacted: *was_micro_compacted,
             ..Sent::default()
         };
     }
 
-    fn rewrite(&mut self, change: impl FnOnce(&mut Self)) {
+    fn rewrite(&mut self, change: impl FnOnce(&mut Self) -> Rewrite) {
         for step in self
             .previous
             .iter_mut()
@@ -301,7 +350,8 @@ impl Replay {
         {
             *step = std::mem::take(step).detached(&self.history.entries);
         }
-        change(self);
+        let rewrite = change(self);
+        self.rewrites.push(rewrite);
     }
 }
 

@@ -5,20 +5,21 @@ use std::io;
 use std::ops::ControlFlow;
 use std::path::Path;
 
-use super::Exchange;
 use super::replay::{Stop, replay};
-use crate::ingest::{self, Job, Plan, Reading};
-use crate::kimi::SessionInfo;
+use super::source::Source;
+use super::taker::Taker;
+use super::{Exchange, Message, Notes, ToolNote, title};
+use crate::ingest::{self, Families, Health, Job, Reading};
 use crate::kimi::layout::is_absence;
 use crate::kimi::wire::Depth;
-use crate::model::{Event, Name, Origin, Uid};
-use crate::platform::text;
-use crate::policy::Prices;
+use crate::model::{Event, Fingerprint, Name, Origin, Uid};
+use crate::viewer::costs::Costs;
 
 #[derive(Debug, thiserror::Error)]
 pub enum TranscriptError {
+    /// With the forks that were made of it.
     #[error("there is no session {0} here; it may be deleted, excluded, or on another machine")]
-    NoSession(Name),
+    NoSession(Name, Vec<Name>),
     #[error(
         "there is no call {0} here; its session may be deleted, excluded, or on another machine"
     )]
@@ -29,9 +30,11 @@ pub enum TranscriptError {
 
 pub struct Session<'r> {
     pub id: Name,
-    /// Its own wires, after those that may have a prior claim to their records.
+    /// Of its files, before they were read.
+    pub stamp: Fingerprint,
+    pub costs: Costs<'r>,
+    /// Its own wires, among those that may have a claim to their records.
     jobs: Vec<Job>,
-    pub prices: &'r Prices,
 }
 
 /// The session that a call is counted in.
@@ -45,17 +48,8 @@ pub fn session_of(reading: &Reading, uid: Uid) -> Result<Name, TranscriptError> 
     found.ok_or(TranscriptError::NoCall(uid))
 }
 
-pub fn title(session_dir: &Path) -> Option<String> {
-    let file = Some(SessionInfo::file(session_dir)).filter(|file| is_inside(file, session_dir))?;
-    let state: serde_json::Value = serde_json::from_str(&text::read(&file).ok()?).ok()?;
-    state["title"]
-        .as_str()
-        .filter(|title| !title.is_empty())
-        .map(|title| title.chars().take(200).collect())
-}
-
 /// False for a link that leads out of the folder.
-fn is_inside(file: &Path, dir: &Path) -> bool {
+pub(super) fn is_inside(file: &Path, dir: &Path) -> bool {
     file.canonicalize()
         .ok()
         .zip(dir.canonicalize().ok())
@@ -63,66 +57,123 @@ fn is_inside(file: &Path, dir: &Path) -> bool {
 }
 
 impl<'r> Session<'r> {
-    pub fn find(reading: &'r Reading, id: &str) -> Result<Self, TranscriptError> {
-        let mut plan = Plan::of_homes(reading);
-        plan.narrow_to(id);
-        plan.jobs
-            .retain(|job| is_inside(job.path.file(), job.path.session_dir()));
+    pub fn find(
+        reading: &'r Reading,
+        families: &mut Families,
+        id: &str,
+    ) -> Result<Self, TranscriptError> {
+        let family = families.of_session(reading, id);
+        let (stamp, mut jobs) = family
+            .map(|family| (family.stamp, family.plan(reading).jobs))
+            .unwrap_or_default();
+        jobs.retain(|job| is_inside(job.path.file(), job.path.session_dir()));
         let session = Self {
             id: Name::new(id),
-            jobs: plan.jobs,
-            prices: &reading.prices,
+            stamp,
+            costs: Costs::new(reading),
+            jobs,
         };
         if session.own_jobs().next().is_some() {
-            Ok(session)
-        } else {
-            Err(TranscriptError::NoSession(session.id))
+            return Ok(session);
         }
+        let forks = session.forks();
+        Err(TranscriptError::NoSession(session.id, forks))
     }
 
     /// The main agent's first.
-    fn own_jobs(&self) -> impl Iterator<Item = &Job> {
-        let own = self.jobs.iter().filter(|job| job.origin.session == self.id);
+    fn jobs_of<'s>(&'s self, session: &'s Name) -> impl Iterator<Item = &'s Job> {
+        let own = self
+            .jobs
+            .iter()
+            .filter(move |job| job.origin.session == *session);
         own.clone()
             .filter(|job| job.origin.is_main())
             .chain(own.filter(|job| !job.origin.is_main()))
     }
 
-    pub fn title(&self) -> Option<String> {
-        title(self.own_jobs().next()?.path.session_dir())
+    pub fn own_jobs(&self) -> impl Iterator<Item = &Job> {
+        self.jobs_of(&self.id)
     }
 
-    /// The events that are counted in this session: not those that a fork inherited.
-    pub fn events(&self, depth: Depth, mut each: impl FnMut(&Origin, &Event)) {
-        ingest::survey_jobs(&self.jobs, depth, |origin, event| {
-            if origin.session == self.id {
-                each(origin, event);
-            }
-        });
+    /// Of this session or a related one. `None` if that is not here.
+    pub fn title_of(&self, session: &Name) -> Option<String> {
+        let job = self.jobs_of(session).next()?;
+        Some(title(job).unwrap_or(session.to_string()))
+    }
+
+    pub fn title(&self) -> String {
+        self.title_of(&self.id).unwrap_or_default()
+    }
+
+    pub fn forked_from(&self) -> Option<&Name> {
+        self.own_jobs().next()?.session.forked_from.as_ref()
+    }
+
+    pub fn forks(&self) -> Vec<Name> {
+        let is_fork = |job: &&Job| job.session.forked_from.as_ref() == Some(&self.id);
+        let forks = self.jobs.iter().filter(is_fork);
+        let mut forks: Vec<_> = forks.map(|job| job.origin.session.clone()).collect();
+        forks.dedup();
+        forks
+    }
+
+    /// The events of this session and the related ones, each with the session that it is counted in.
+    pub fn survey(&self, depth: Depth, each: impl FnMut(&Origin, &Event)) -> Health {
+        ingest::survey_jobs(&self.jobs, depth, each)
+    }
+
+    /// With the exchange of the call that is `wanted`.
+    pub fn notes(&self, wanted: Option<Uid>) -> Result<(Notes, Option<Exchange>), TranscriptError> {
+        let (mut notes, mut exchange) = (Notes::default(), None);
+        for job in self.own_jobs() {
+            let mut taker = Taker::new(&mut notes, job.origin.agent.clone());
+            self.replay_wire::<()>(job, |stop| {
+                taker.take(&stop);
+                if stop
+                    .event()
+                    .is_some_and(|event| Some(event.uid()) == wanted)
+                {
+                    exchange = stop.exchange();
+                }
+                ControlFlow::Continue(())
+            })?;
+            taker.finish();
+        }
+        Ok((notes, exchange))
+    }
+
+    /// A tool's call and its result.
+    pub fn messages_of(&self, tool: &ToolNote) -> [Option<Message>; 2] {
+        let job = self.own_jobs().find(|job| job.origin.agent == tool.agent);
+        let source = job.and_then(|job| Source::open(job.path.file()).ok());
+        (tool.entries()).map(|entry| Some(Message::read(&entry?, source.as_ref()?)))
     }
 
     pub fn exchange(&self, uid: Uid) -> Result<Exchange, TranscriptError> {
         let found = self.replay(|stop| {
-            if stop.event.uid() == uid {
-                ControlFlow::Break(stop.exchange())
-            } else {
-                ControlFlow::Continue(())
+            let wanted = stop.event().filter(|event| event.uid() == uid);
+            match wanted.and_then(|_| stop.exchange()) {
+                Some(exchange) => ControlFlow::Break(exchange),
+                None => ControlFlow::Continue(()),
             }
         });
         found?.ok_or(TranscriptError::NoCall(uid))
     }
 
-    /// Agent by agent. The inner error is the first that `each` gave.
+    /// Agent by agent, without those that a fork inherited. The inner error is the first that `each` gave.
     pub fn exchanges(
         &self,
         mut each: impl FnMut(&Exchange) -> io::Result<()>,
     ) -> Result<io::Result<()>, TranscriptError> {
         let mut counted = HashSet::new();
-        self.events(Depth::Calls, |_, event| _ = counted.insert(event.uid()));
+        self.survey(Depth::Calls, |origin, event| {
+            counted.extend((origin.session == self.id).then(|| event.uid()));
+        });
         let failure = self.replay(|stop| {
-            match counted
-                .remove(&stop.event.uid())
-                .then(|| each(&stop.exchange()))
+            let own = stop.event().filter(|event| counted.remove(&event.uid()));
+            match own
+                .and_then(|_| stop.exchange())
+                .map(|exchange| each(&exchange))
             {
                 Some(Err(error)) => ControlFlow::Break(error),
                 _ => ControlFlow::Continue(()),
@@ -135,15 +186,19 @@ impl<'r> Session<'r> {
         &self,
         mut visit: impl FnMut(Stop<'_>) -> ControlFlow<B>,
     ) -> Result<Option<B>, TranscriptError> {
-        for job in self.own_jobs() {
-            match replay(job, self.prices, &mut visit) {
-                Ok(ControlFlow::Break(value)) => return Ok(Some(value)),
-                Err(error) if !is_absence(&error) => {
-                    return Err(ingest::Unreadable::Wire(job.path.clone(), error).into());
-                }
-                _ => {}
-            }
+        let mut found = self.own_jobs().map(|job| self.replay_wire(job, &mut visit));
+        found.find_map(Result::transpose).transpose()
+    }
+
+    fn replay_wire<B>(
+        &self,
+        job: &Job,
+        visit: impl FnMut(Stop<'_>) -> ControlFlow<B>,
+    ) -> Result<Option<B>, TranscriptError> {
+        match replay(job, self.costs, visit) {
+            Ok(flow) => Ok(flow.break_value()),
+            Err(error) if is_absence(&error) => Ok(None),
+            Err(error) => Err(ingest::Unreadable::Wire(job.path.clone(), error).into()),
         }
-        Ok(None)
     }
 }

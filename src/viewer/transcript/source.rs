@@ -1,13 +1,14 @@
 //! Records by their place in the wire. A history holds only places, and a page reads only its own.
 
 use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::Path;
 
 use serde_json::Value;
 
 use crate::kimi::wire::parse_json;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct At {
     pub offset: u64,
     pub length: u64,
@@ -15,17 +16,25 @@ pub struct At {
 
 /// Stays the same file if the wire is replaced meanwhile.
 #[derive(Debug)]
-pub struct Source(pub File);
+pub struct Source(File);
 
 impl Source {
+    pub fn open(wire: &Path) -> io::Result<Self> {
+        File::open(wire).map(Self)
+    }
+
     /// Null if the record can no longer be read.
     pub fn record(&self, at: At) -> Value {
         let (mut file, mut bytes) = (&self.0, Vec::new());
         let read = file
             .seek(SeekFrom::Start(at.offset))
             .and_then(|_| file.take(at.length).read_to_end(&mut bytes));
-        let text = String::from_utf8_lossy(&bytes);
-        let parse = |_| parse_json(&text, |text| serde_json::from_str(text).ok());
-        read.ok().and_then(parse).unwrap_or_default()
+        read.map(|_| parse(&bytes)).unwrap_or_default()
     }
+}
+
+/// Null for what is not JSON.
+pub fn parse(json: &[u8]) -> Value {
+    let text = String::from_utf8_lossy(json);
+    parse_json(&text, |text| serde_json::from_str(text).ok()).unwrap_or_default()
 }

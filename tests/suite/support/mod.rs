@@ -1,6 +1,7 @@
 mod received;
 mod sink;
 mod user;
+mod viewer;
 mod writer;
 
 use std::path::{Path, PathBuf};
@@ -10,6 +11,7 @@ use std::{fs, thread};
 pub use received::{Item, Received};
 pub use sink::{Mood, Sink, TOKEN};
 pub use user::{Background, Run, User};
+pub use viewer::{Page, Viewer};
 pub use writer::Writer;
 
 pub const CANARY: &str = "CANARY-7f3a";

@@ -1,9 +1,14 @@
 //! Text from a wire as HTML. It is formatted, and never becomes an element, a link or a request.
 
-use maud::{Markup, PreEscaped, html};
-use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
+mod arguments;
+mod markdown;
+
+use maud::{Markup, html};
 use serde_json::Value;
 
+pub use self::arguments::arguments;
+use super::terminal::without_colours;
+use super::transcript::DiffLine;
 use crate::report::grouped;
 
 const MOST_SHOWN: usize = 100_000;
@@ -11,7 +16,7 @@ const MOST_SHOWN: usize = 100_000;
 fn clipped(text: &str, render: impl FnOnce(&str) -> Markup) -> Markup {
     let (shown, rest) = text.split_at(text.floor_char_boundary(MOST_SHOWN));
     html! {
-        (render(shown))
+        (render(&without_colours(shown)))
         @if !rest.is_empty() { p.note { (grouped(rest.len() as u64)) " more bytes; " code { "kimi-otel show" } " prints them." } }
     }
 }
@@ -21,37 +26,15 @@ pub fn plain(text: &str) -> Markup {
 }
 
 pub fn markdown(text: &str) -> Markup {
-    clipped(text, |text| {
-        let mut targets = Vec::new();
-        let harmless =
-            Parser::new_ext(text, Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TABLES).map(
-                |event| {
-                    match event {
-                        Event::Html(tag) | Event::InlineHtml(tag) => Event::Text(tag),
-                        Event::Start(Tag::HtmlBlock) => Event::Html("<pre>".into()),
-                        Event::End(TagEnd::HtmlBlock) => Event::Html("</pre>".into()),
-                        Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) => {
-                            targets.push(dest_url);
-                            Event::Text("[".into())
-                        }
-                        Event::End(TagEnd::Link | TagEnd::Image) => Event::Text(
-                            format!("]({})", targets.pop().as_deref().unwrap_or_default()).into(),
-                        ),
-                        // Without alignments, which would need inline styles.
-                        Event::Start(Tag::Table(_)) => Event::Start(Tag::Table(Vec::new())),
-                        other => other,
-                    }
-                },
-            );
-        let mut out = String::new();
-        pulldown_cmark::html::push_html(&mut out, harmless);
-        // Markdown drops some text, such as a link's title, and that is where an injection would hide.
-        let has_markup = out != format!("<p>{text}</p>\n");
-        html! {
-            div.markdown { (PreEscaped(out)) }
-            @if has_markup { details.note { summary { "As written" } pre { (text) } } }
-        }
-    })
+    clipped(text, markdown::formatted)
+}
+
+pub fn diff(lines: &[DiffLine]) -> Markup {
+    html! { pre.diff { @for line in lines { @match line {
+        DiffLine::Removed(text) => del { "- " (without_colours(text)) },
+        DiffLine::Added(text) => ins { "+ " (without_colours(text)) },
+        DiffLine::Same(text) => span { "  " (without_colours(text)) },
+    } } } }
 }
 
 pub fn json(value: &Value) -> Markup {
@@ -100,6 +83,24 @@ pub fn duration(millis: u64) -> String {
         60_000..3_600_000 => format!("{} min {} s", millis / 60_000, millis / 1_000 % 60),
         _ => format!("{} h {} min", millis / 3_600_000, millis / 60_000 % 60),
     }
+}
+
+/// Such as `12.3k`.
+pub fn abbreviated(count: f64) -> String {
+    let scales = [(1e9, "B"), (1e6, "M"), (1e3, "k")];
+    let (scale, suffix) = (scales.into_iter())
+        .find(|(scale, _)| count >= *scale)
+        .unwrap_or((1.0, ""));
+    let scaled = count / scale;
+    let precision = if scaled < 100.0 { 10.0 } else { 1.0 };
+    format!("{}{suffix}", (scaled * precision).round() / precision)
+}
+
+/// Such as `1 call` or `2,000 calls`.
+pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
+    let count = count.try_into().unwrap_or(u64::MAX);
+    let plural = if count == 1 { "" } else { "s" };
+    format!("{} {noun}{plural}", grouped(count))
 }
 
 #[cfg(test)]

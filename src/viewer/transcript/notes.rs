@@ -1,0 +1,100 @@
+//! What the pages need beside a session's events: the starts of texts, the tools that gave no
+//! result, and how each request relates to the one before.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::rc::Rc;
+
+use super::history::{Announced, Entry};
+use super::source::At;
+use super::{Changes, Exchange, Tool};
+use crate::model::{Millis, Name, SpanId, Tokens, Uid};
+
+#[derive(Debug, Default)]
+pub struct Notes {
+    /// In the order of their wires. They include what a fork inherited.
+    pub calls: Vec<CallNote>,
+    pub tools: Vec<ToolNote>,
+    /// For a turn, the start of its prompt; for a failure, that of its message.
+    pub texts: HashMap<Uid, String>,
+    /// Each turn that a wire ends in, with the time up to which the export would wait for more.
+    pub open_turns: HashMap<Uid, Millis>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    Step,
+    Compaction,
+    Review,
+    Prediction,
+    Other,
+}
+
+#[derive(Debug)]
+pub struct CallNote {
+    pub uid: Uid,
+    pub purpose: Purpose,
+    /// The agent's step before this one.
+    pub previous: Option<PreviousStep>,
+    /// Calls that were sent one set of definitions share it.
+    pub tools: Option<Rc<[Tool]>>,
+}
+
+#[derive(Debug)]
+pub struct PreviousStep {
+    pub uid: Uid,
+    pub tokens: Tokens,
+    /// From the end of its reply to this request.
+    pub pause_ms: u64,
+    pub changes: Changes,
+}
+
+#[derive(Debug)]
+pub struct ToolNote {
+    /// It stays the same when the result comes, and in a fork.
+    pub id: SpanId,
+    pub agent: Name,
+    pub name: Name,
+    pub provider_id: Name,
+    pub start: Millis,
+    pub asked: Option<String>,
+    /// The subagents that it names to go on with. `None` unless it is a tool that runs subagents.
+    pub resumes: Option<Vec<Name>>,
+    /// What it tells a subagent.
+    pub prompt: Option<String>,
+    pub turn: Option<Uid>,
+    /// The model call that asked for it.
+    pub caller: Option<Uid>,
+    /// The event of its result.
+    pub finished: Option<Uid>,
+    /// The start of its result, if it failed.
+    pub error: Option<String>,
+    /// Of [`Notes::calls`]: the steps among them were sent its result.
+    pub carried: Range<usize>,
+    pub(super) call: Option<At>,
+    pub(super) result: Option<At>,
+}
+
+impl ToolNote {
+    /// Its call and its result, as far as the wire has them.
+    pub(super) fn entries(&self) -> [Option<Entry>; 2] {
+        let call = self.call.map(|at| Announced { index: None, at });
+        [
+            self.call.map(|at| Entry::Reply(vec![at])),
+            self.result.map(|at| Entry::Result(at, call)),
+        ]
+    }
+}
+
+impl PreviousStep {
+    pub(super) fn of(exchange: &Exchange) -> Option<Self> {
+        let previous = exchange.previous.as_ref()?;
+        let (before, call) = (previous.event.call()?, exchange.event.call()?);
+        Some(Self {
+            uid: previous.event.uid(),
+            tokens: before.tokens,
+            pause_ms: call.span.start.since(before.span.end),
+            changes: Changes::between(previous, exchange),
+        })
+    }
+}

@@ -1,0 +1,149 @@
+//! Cache misses and what fills the context, at prices that can be checked by hand.
+
+use std::time::Duration;
+
+use super::*;
+
+const PRICES: &str = "[prices.a]\ninput = 10\ncache_read = 1\noutput = 20\n\
+                      [prices.b]\ninput = 10\ncache_read = 1\noutput = 20";
+
+fn priced() -> (User, Writer) {
+    let user = User::new();
+    user.configure(PRICES);
+    let mut wire = Writer::new(&user.home(), "s");
+    (wire.model, wire.age) = ("a", Duration::from_hours(2));
+    (user, wire)
+}
+
+fn tools(wire: &Writer, names: &[&str]) {
+    // With its name and its `null` parameters, each takes 4,000 bytes.
+    let tool = |name: &&str| json!({"name": name, "description": "x".repeat(3996 - name.len())});
+    wire.record(
+        json!({"type": "llm.tools_snapshot", "tools": Vec::from_iter(names.iter().map(tool))}),
+    );
+}
+
+#[test]
+fn a_miss_is_priced_against_a_hit_and_has_its_cause() {
+    type Change = fn(&mut Writer);
+    let causes: [(&str, Change); 9] = [
+        ("pause of 1 h", |wire| wire.age = Duration::from_mins(59)),
+        ("model switch", |wire| wire.model = "b"),
+        ("changed tools", |wire| tools(wire, &["Read", "Grep"])),
+        ("changed system prompt", |wire| {
+            wire.record(json!({"type": "config.update", "systemPrompt": "New"}))
+        }),
+        ("changed parameters", |wire| {
+            wire.record(json!({"type": "config.update", "thinkingEffort": "low"}))
+        }),
+        ("undo", |wire| {
+            wire.record(json!({"type": "context.undo", "count": 1}))
+        }),
+        ("clear", |wire| {
+            wire.record(json!({"type": "context.clear"}))
+        }),
+        ("compaction", |wire| {
+            wire.record(json!({"type": "context.apply_compaction", "compactedCount": 9}))
+        }),
+        ("cause unknown", |_| {}),
+    ];
+    for (cause, change) in causes {
+        let (user, mut wire) = priced();
+        wire.record(json!({"type": "profile.bind", "systemPrompt": "Old"}));
+        tools(&wire, &["Read"]);
+        prompt(&wire, "Go");
+        step(&wire, [200_000, 0]);
+        step(&wire, [10_000, 200_000]);
+        change(&mut wire);
+        step(&wire, [205_000, 10_000]);
+        step(&wire, [500, 214_900]);
+        let viewer = Viewer::of(&user);
+        // 200,000 tokens at $10 a million, and not at $1.
+        let misses = viewer.page("/session/s").part("misses");
+        misses
+            .says("estimate 1 call paid again")
+            .says("1 call ≈ 200k tokens ≈ $1.80");
+        let call = viewer.page(&misses.links("/call/")[0]).part("miss");
+        call.says(&format!("Cache miss: {cause}"))
+            .says("≈ $1.80 more");
+    }
+}
+
+#[test]
+fn a_provider_that_reports_no_cache_is_named_as_the_cause() {
+    let (user, wire) = priced();
+    step(&wire, [5_000, 0]);
+    step(&wire, [6_000, 0]);
+    Viewer::of(&user)
+        .page("/session/s")
+        .part("misses")
+        .says("no cache reported");
+}
+
+#[test]
+fn a_result_costs_its_share_of_each_call_until_it_leaves_the_context() {
+    let (user, wire) = priced();
+    tools(
+        &wire,
+        &["Read", "mcp__used__a", "mcp__idle__a", "mcp__idle__b"],
+    );
+    prompt(&wire, "Go");
+    step_with(&wire, [50_000, 0], || {
+        wire.tool(
+            "mcp__used__a",
+            json!({"query": "all"}),
+            json!({"output": "x".repeat(40_000)}),
+        );
+    });
+    (1..=3).for_each(|more| step(&wire, [0, 50_000 + more]));
+    wire.record(json!({"type": "context.apply_compaction", "compactedCount": 99}));
+    step(&wire, [0, 20_000]);
+    let page = Viewer::of(&user).page("/session/s");
+    // 10,000 tokens, three times from the cache; and 2,000, once at $10 and four times at $1.
+    page.part("results")
+        .says("mcp__used__a all ≈ 10k in 3 calls ≈ $0.0300");
+    page.part("unused")
+        .says("idle , 2 tools")
+        .says("≈ 2k in 5 calls ≈ $0.0280")
+        .lacks("used_");
+    page.part("contents")
+        .says("estimate")
+        .says("Tool results ≈ 10k")
+        .says("MCP tool definitions ≈ 3k");
+    page.part("kinds")
+        .says("Cache read 170k tokens 25.4% $0.1700")
+        .says("50k tokens 74.6% $0.5000");
+    assert_eq!(page.0.matches("<line class=\"compaction\"").count(), 1);
+}
+
+#[test]
+fn every_cost_by_a_stand_in_is_marked() {
+    let (user, mut wire) = priced();
+    user.configure("[prices.new]\nlike = 'k3'");
+    wire.model = "new";
+    tools(&wire, &["mcp__idle__a"]);
+    prompt(&wire, "Go");
+    step_with(&wire, [50_000, 0], || {
+        wire.tool("Read", json!({}), json!({"output": "x".repeat(40_000)}))
+    });
+    step(&wire, [60_000, 0]);
+    let viewer = Viewer::of(&user);
+    let front = viewer.page("/");
+    front.says("$0.33*").says("* Includes a stand-in");
+    for page in [
+        front.part("models"),
+        front.part("sessions"),
+        viewer.page("/session/s"),
+        calls(&viewer, "/session/s").remove(1),
+    ] {
+        let text = page.text();
+        assert!(text.contains('$'));
+        assert_eq!(
+            text.matches('$').count(),
+            text.matches(" (stand-in)").count(),
+            "{text}"
+        );
+    }
+    let shown = user.run(&["show", "--session", "s"]).ok();
+    shown.says(r#""cost_source":"stand_in""#);
+}
