@@ -1,4 +1,4 @@
-"""Writes the two dashboards in `dashboards/`. Edit this, not them."""
+"""Writes the dashboards in `dashboards/`. Edit this, not them."""
 
 from __future__ import annotations
 
@@ -7,12 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from panels import TEMPO, Json, dashboard, graph, link, logql, override, panel, promql, row, stat, table
+from spending import STAND_IN, spending
 
 VIEWER = "http://127.0.0.1:4380/session/${__data.fields.session_id}"
 THIS_SESSION = (
     "/d/kimi-code?${__url_time_range}&${prometheus:queryparam}&${loki:queryparam}&${tempo:queryparam}"
     "&var-session=${__data.fields.session_id}"
 )
+SERVICES = '{service_name=~"kimi-code|claude-code|claude-code-desktop"}'
+PERSON = "label_format person=`{{ or .user_email .user_id }}`"
 INPUTS = ("input_tokens", "cache_read_tokens", "cache_creation_tokens")
 
 
@@ -24,14 +27,22 @@ class Agent:
     matchers: tuple[str, ...]
 
     def events(self, event: str, *more: str) -> str:
-        return " | ".join(['{service_name=~"kimi-code|claude-code"}', f'event_name="{event}"', *self.matchers, *more])
+        return " | ".join([SERVICES, f'event_name=~"{event}"', *self.matchers, *more])
 
-    def count(self, event: str, *more: str, by: str = "event_name") -> str:
+    def count(self, event: str, *more: str, by: str = "app_name") -> str:
         return f"sum by ({by}) (count_over_time({self.events(event, *more)} | keep {by} [$__range]))"
 
-    def total(self, field: str, *more: str, by: str = "event_name") -> str:
-        values = f'{self.events("api_request", *more)} | keep {by}, {field} | unwrap {field} | __error__=""'
+    def total(self, field: str, *more: str, by: str = "app_name") -> str:
+        """A cost that came after its call has a record of its own."""
+        event = "api_request|cost_adjustment" if field == "cost_usd" else "api_request"
+        values = f'{self.events(event, *more)} | keep {by}, {field} | unwrap {field} | __error__=""'
         return f"sum by ({by}) (sum_over_time({values} [$__range]))"
+
+    def unpriced(self, *more: str, by: str = "app_name") -> str:
+        """Less those that have been made up for."""
+        sent = self.count("api_request", *more, 'cost_source="none"', by=by)
+        made_up = self.count("cost_adjustment", *more, by=by)
+        return f"({sent} - {made_up} > 0) or ({sent} unless {made_up})"
 
     def all_input(self) -> str:
         return f"({' + '.join(self.total(field) for field in INPUTS)})"
@@ -57,7 +68,17 @@ def quantiles(title: str, histogram: str) -> Json:
 
 def latest_calls(kimi: Agent) -> Json:
     made = panel("table", "Latest calls", 24, 10, (logql(kimi.events("api_request"), instant=False),), "none", {})
-    columns = ["Time", "model", "agent_id", *INPUTS, "output_tokens", "cost_usd", "session_id", "log_record_uid"]
+    columns = [
+        "Time",
+        "model",
+        "agent_id",
+        *INPUTS,
+        "output_tokens",
+        "cost_usd",
+        "cost_source",
+        "session_id",
+        "log_record_uid",
+    ]
     numbers = [{"targetField": name, "destinationType": "number"} for name in columns[3:8]]
     made["transformations"] = [
         {"id": "extractFields", "options": {"source": "labels", "format": "json"}},
@@ -72,21 +93,21 @@ def latest_calls(kimi: Agent) -> Json:
 def in_depth() -> Json:
     filters = ('user_email=~"$user"', 'project_name=~"$project"', 'session_id=~"$session"')
     kimi = Agent("Kimi Code", ('app_name="kimi-code"', *filters))
-    unpriced = 'cost_source="none"'
 
-    def breakdown(title: str, by: str, *more: str, width: int = 8, links: dict[str, list[Json]] | None = None) -> Json:
+    def breakdown(title: str, by: str, *more: str, width: int = 12, links: dict[str, list[Json]] | None = None) -> Json:
         queries = (
             logql(kimi.total("cost_usd", *more, by=by), "Cost"),
             logql(kimi.count("api_request", *more, by=by), "Calls"),
             logql(kimi.total("output_tokens", *more, by=by), "Output tokens"),
-            logql(kimi.count("api_request", *more, unpriced, by=by), "Unpriced calls"),
+            logql(kimi.total("cost_usd", *more, STAND_IN, by=by), "Stand-in cost"),
+            logql(kimi.unpriced(*more, by=by), "Unpriced calls"),
         )
         return table(title, *queries, width=width, links=links)
 
     def health(title: str, gauge: str) -> Json:
         return stat(title, promql(f'sum(kimi_otel_{gauge}{{user_email=~"$user"}})', instant=True))
 
-    records = " | ".join(['{service_name=~"kimi-code|claude-code"}', *kimi.matchers])
+    records = " | ".join([SERVICES, *kimi.matchers])
     traces = '{ span.app.name = "kimi-code" && span.session.id =~ "$session" && name =~ "invoke_agent.*" }'
     session_links = [
         link("Its logs", THIS_SESSION + "&viewPanel=panel-{logs}"),
@@ -96,7 +117,7 @@ def in_depth() -> Json:
     ]
     panels = [
         stat("Cost, at list prices", logql(kimi.total("cost_usd")), unit="currencyUSD"),
-        stat("Unpriced calls", logql(kimi.count("api_request", unpriced) + " or vector(0)")),
+        stat("Unpriced calls", logql(f"sum({kimi.unpriced()}) or vector(0)")),
         stat("Calls", logql(kimi.count("api_request"))),
         stat("Input tokens, with cache", logql(kimi.all_input())),
         stat("Output tokens", logql(kimi.total("output_tokens"))),
@@ -110,6 +131,7 @@ def in_depth() -> Json:
         ),
         graph("Cache hit rate", promql(kimi.cache_hit_rate(), "cache hit rate"), unit="percentunit", width=8),
         row("Where it goes"),
+        breakdown("People", "person", PERSON),
         breakdown("Models", "model"),
         breakdown("Projects (with --project-labels)", "project_name"),
         breakdown("Subagents", "agent_name", 'agent_id!="main"'),
@@ -124,7 +146,7 @@ def in_depth() -> Json:
             logql(kimi.count("tool_result", by="tool_name"), "Calls"),
             logql(kimi.count("tool_result", 'success="false"', by="tool_name"), "Failed"),
         ),
-        table("API errors", logql(kimi.count("api_error", by="model, error, status_code"), "Errors")),
+        table("API errors", logql(kimi.count("api_error", by="model, error_kind, error, status_code"), "Errors")),
         quantiles("Call duration", "gen_ai_client_inference_duration"),
         quantiles("Time to first token", "gen_ai_client_inference_time_to_first_chunk"),
         row("Sessions"),
@@ -164,33 +186,36 @@ def side_by_side() -> Json:
     def hourly(title: str, metric: str, *more: str, unit: str = "short") -> Json:
         return graph(title, *(promql(agent.rate(metric, *more), agent.name) for agent in agents), unit=unit, width=8)
 
-    def models(agent: Agent) -> Json:
+    def breakdown(agent: Agent, title: str, by: str, *more: str) -> Json:
         queries = [
-            logql(agent.total("cost_usd", by="model"), "Cost"),
-            logql(agent.count("api_request", by="model"), "Calls"),
+            logql(agent.total("cost_usd", *more, by=by), "Cost"),
+            logql(agent.count("api_request", *more, by=by), "Calls"),
         ]
-        queries += [logql(agent.total(field, by="model"), field) for field in (*INPUTS, "output_tokens")]
-        return table(f"{agent.name}'s models", *queries, width=12)
+        if agent is kimi:
+            queries.insert(1, logql(agent.total("cost_usd", *more, STAND_IN, by=by), "Stand-in cost"))
+        queries += [logql(agent.total(field, *more, by=by), field) for field in (*INPUTS, "output_tokens")]
+        return table(f"{agent.name}'s {title}", *queries, width=12)
 
     panels = [
         stat("Cost", *(logql(a.total("cost_usd"), a.name) for a in agents), unit="currencyUSD", width=8),
         stat(
             "Kimi Code calls with no price",
-            logql(kimi.count("api_request", 'cost_source="none"') + " or vector(0)"),
-            width=8,
+            logql(f"sum({kimi.unpriced()}) or vector(0)"),
         ),
+        stat("Stand-in cost", logql(f"sum({kimi.total('cost_usd', STAND_IN)}) or vector(0)"), unit="currencyUSD"),
         stat("Calls", *(logql(a.count("api_request"), a.name) for a in agents), width=8),
         stat("Input tokens, with cache", *(logql(a.all_input(), a.name) for a in agents), width=6),
         stat("Output tokens", *(logql(a.total("output_tokens"), a.name) for a in agents), width=6),
         stat("Prompts", *(logql(a.count("user_prompt"), a.name) for a in agents), width=6),
-        stat("API errors", *(logql(a.count("api_error") + " or vector(0)", a.name) for a in agents), width=6),
+        stat("API errors", *(logql(f"sum({a.count('api_error')}) or vector(0)", a.name) for a in agents), width=6),
         hourly("Cost an hour", "cost_usage_USD_total", unit="currencyUSD"),
         hourly("Tokens an hour", "token_usage_tokens_total"),
         graph("Cache hit rate", *(promql(a.cache_hit_rate(), a.name) for a in agents), unit="percentunit", width=8),
         hourly("Active time an hour", "active_time_seconds_total", 'type="cli"', unit="s"),
         hourly("Lines added an hour", "lines_of_code_count_total", 'type="added"'),
         hourly("Commits an hour", "commit_count_total"),
-        *map(models, agents),
+        *(breakdown(agent, "people", "person", PERSON) for agent in agents),
+        *(breakdown(agent, "models", "model") for agent in agents),
     ]
     return dashboard(
         "kimi-and-claude", "Kimi Code beside Claude Code", ["prometheus", "loki"], {"user": "User email"}, panels
@@ -199,7 +224,8 @@ def side_by_side() -> Json:
 
 def dashboards() -> dict[Path, str]:
     folder = Path(__file__).parent / "dashboards"
-    return {folder / f"{made['uid']}.json": json.dumps(made, indent=1) + "\n" for made in (in_depth(), side_by_side())}
+    every = (in_depth(), side_by_side(), spending())
+    return {folder / f"{made['uid']}.json": json.dumps(made, indent=1) + "\n" for made in every}
 
 
 if __name__ == "__main__":

@@ -66,7 +66,9 @@ def table(
             "options": {"excludeByName": {"Time": True}, "renameByName": {**names, "Value": names["Value #A"]}},
         },
     ]
-    override(made, "Cost", "unit", "currencyUSD")
+    for name in names.values():
+        if name.lower().endswith("cost"):
+            override(made, name, "unit", "currencyUSD")
     for field, targets in (links or {}).items():
         override(made, field, "links", targets)
     return made

@@ -3,7 +3,11 @@ groups:
     rules:
       - alert: KimiOtelSilent
         # Laptops sleep, so this allows for a long weekend. Shorten it for servers.
-        expr: present_over_time(kimi_otel_wires[10d]) unless present_over_time(kimi_otel_wires[4d])
+        # A machine that ended with `export --final` is not silent.
+        expr: >-
+          present_over_time(kimi_otel_wires[10d])
+          unless present_over_time(kimi_otel_wires[4d])
+          unless last_over_time(kimi_otel_finished[10d]) == 1
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.host_name }} has sent nothing for four days. Run `kimi-otel doctor` there."
@@ -35,3 +39,24 @@ groups:
         labels: { severity: info }
         annotations:
           summary: "{{ $labels.host_name }} uses a model with no price. `kimi-otel doctor` names it."
+  - name: spending
+    interval: 5m
+    rules:
+      - alert: KimiCodeOverBudget
+        # Dollars for each person in 30 days. Sum by `team` for a team's budget.
+        expr: >-
+          sum by (user_email, user_id) (
+            max_over_time({__name__=~"(kimi|claude)_code_cost_usage_USD_total", app_name="kimi-code"}[30d])
+            - min_over_time({__name__=~"(kimi|claude)_code_cost_usage_USD_total", app_name="kimi-code"}[30d])
+          ) > 500
+        labels: { severity: warning }
+        annotations:
+          summary: '{{ or $labels.user_email $labels.user_id }} has used ${{ printf "%.0f" $value }} of Kimi Code in 30 days.'
+      - alert: KimiCodeQuotaSpent
+        expr: >-
+          sum by (user_email, user_id) (
+            increase({__name__=~"(kimi|claude)_code_api_error_count_total", error_kind="quota"}[1h])
+          ) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ or $labels.user_email $labels.user_id }} has reached a usage limit, or has no credit left."

@@ -20,15 +20,22 @@ schema_config:
       object_store: filesystem
       schema: v13
       index: { prefix: index_, period: 24h }
-querier:
-  # History shows at once, and not only after it has been flushed.
-  query_ingesters_within: 0
+ingester:
+  # History shows at once, and not only after it has been flushed. A single binary ignores `query_ingesters_within`.
+  query_store_max_look_back_period: -1ns
 limits_config:
   allow_structured_metadata: true
   # These two let in history of any age, also behind newer entries.
   reject_old_samples: false
   shard_streams:
     time_sharding_enabled: true
+    # Repeats are dropped only within a stream, so an entry's stream must depend on neither its age nor the load.
+    time_sharding_ignore_recent: -1h
+    enabled: false
+  # Each hour of each machine's history is a stream.
+  max_global_streams_per_user: 0
+  # Or a total over 90 days is thousands of queries.
+  split_instant_metric_queries_by_interval: 0s
   ingestion_rate_mb: 64
   ingestion_burst_size_mb: 128
   per_stream_rate_limit: 64MB

@@ -7,7 +7,8 @@ import build
 from tools import CACHE, ROOT, run
 
 GRAFANA = CACHE / "grafana"
-VALUES = {"$__rate_interval": "10m", "$__range": "1h", "$user": ".*", "$project": ".*", "$session": ".*"}
+SPANS = {"$__rate_interval": "10m", "$__range": "1h", "$__interval": "1h"}
+VALUES = SPANS | dict.fromkeys(("$user", "$team", "$project", "$model", "$session"), ".*")
 
 # JSON has strings where the schema has enums, and Grafana fills in the fields that a dashboard leaves out.
 TYPES = """
@@ -27,11 +28,15 @@ def dashboards():
     return [json.loads(path.read_text()) for path in build.dashboards()]
 
 
+def filled(expr):
+    return re.sub(r"\$[a-z_]+", lambda name: VALUES[name[0]], expr)
+
+
 def queries(source):
     targets = [target for made in dashboards() for panel in made["panels"] for target in panel.get("targets", [])]
     found = [target["expr"] for target in targets if target["datasource"]["type"] == source]
     assert found
-    return [re.sub(r"\$\w+", lambda name: VALUES[name[0]], expr) for expr in found]
+    return [filled(expr) for expr in found]
 
 
 def test_the_files_are_what_their_source_builds():
@@ -56,4 +61,4 @@ def test_logql_parses_and_names_only_attributes_that_we_send():
     sent = {key.replace(".", "_") for key in re.findall(r"`([\w.]+)", (ROOT / "proto-notes" / "schema.md").read_text())}
     for query in queries("loki"):
         named = re.findall(r"(\w+)(?:=|!=)", query) + ", ".join(re.findall(r"keep ([\w, ]+\w)", query)).split(", ")
-        assert set(named) - {"", "__error__"} <= sent, query
+        assert set(named) - {"", "__error__", "person"} <= sent, query

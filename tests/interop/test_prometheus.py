@@ -49,7 +49,7 @@ def append(wire, text):
     return sum(r["usage"]["output"] for r in map(json.loads, text.splitlines()) if r["type"] == "usage.record")
 
 
-def send_as_claude_code(endpoint, start, end):
+def claude_code_request(start, end):
     """Deltas with Claude Code 2.1's names, units and labels."""
     model = {"model": "claude-opus-5-6", "query_source": "main"}
     series = [
@@ -78,7 +78,11 @@ def send_as_claude_code(endpoint, start, end):
         "resource": {"attributes": pairs({"service.name": "claude-code"})},
         "scopeMetrics": [{"metrics": [metric(*s) for s in series]}],
     }
-    body = json.dumps({"resourceMetrics": [group]}).encode()
+    return {"resourceMetrics": [group]}
+
+
+def send_as_claude_code(endpoint, start, end):
+    body = json.dumps(claude_code_request(start, end)).encode()
     urllib.request.urlopen(urllib.request.Request(f"{endpoint}/v1/metrics", body, {"Content-Type": "application/json"}))
 
 
@@ -190,12 +194,13 @@ def test_increase_is_within_2_percent_and_history_draws_no_spike(fed):
 
 
 def test_every_query_of_the_dashboards_returns_data(fed):
-    for expr in queries("prometheus"):
+    """`test_spending.py` has a stand-in."""
+    for expr in (expr for expr in queries("prometheus") if "stand_in" not in expr):
         assert any(result["value"][1] != "NaN" for result in fed[0].query(expr)), expr
 
 
 def test_every_alert_fires_for_a_sick_machine_or_a_silent_one(fed):
-    (group,) = yaml.safe_load((EXAMPLES / "stack" / "alerts.yaml").read_text())["groups"]
+    group, _spending = yaml.safe_load((EXAMPLES / "stack" / "alerts.yaml").read_text())["groups"]
     for rule in group["rules"]:
         is_silence = rule["alert"] == "KimiOtelSilent"
         assert len(fed[0].query(rule["expr"])) == (0 if is_silence else 1), rule["alert"]
