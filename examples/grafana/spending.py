@@ -5,7 +5,7 @@ from __future__ import annotations
 from panels import Json, dashboard, graph, promql, stat, table
 
 COST, TOKENS = "cost_usage_USD_total", "token_usage_tokens_total"
-FILTERS = ('user_email=~"$user"', 'team=~"$team"', 'project_name=~"$project"', 'model=~"$model"')
+FILTERS = ('user_email=~"$user"', 'team_id=~"$team"', 'project_name=~"$project"', 'model=~"$model"')
 PARTS = (("cost", COST), ("tokens", TOKENS))
 STAND_IN = 'cost_source="stand_in"'
 AGENTS = ("Kimi Code", "Claude Code")
@@ -54,7 +54,7 @@ def spending() -> Json:
         return stat(title, *queries, unit=unit, width=8)
 
     stand_in = promql(f"{total(AGENTS[0], COST, STAND_IN)} or vector(0)", instant=True)
-    unpriced = 'sum(last_over_time(kimi_otel_unpriced_calls{user_email=~"$user", team=~"$team"}[$__range]))'
+    unpriced = 'sum(last_over_time(kimi_otel_unpriced_calls{user_email=~"$user", team_id=~"$team"}[$__range]))'
     steps = (promql(f"sum({rises(agent, COST, span='$__interval')})", agent) for agent in AGENTS)
     panels = [
         both("Cost", COST, "currencyUSD"),
@@ -63,7 +63,7 @@ def spending() -> Json:
         stat("Unpriced calls, of any age", promql(unpriced, instant=True)),
         graph("Cost in each step", *steps, unit="currencyUSD", width=24) | {"interval": "1h"},
         breakdown("People", "person"),
-        breakdown("Teams", "team"),
+        breakdown("Teams", "team_id"),
         breakdown("Projects", "project_name"),
         breakdown("Models", "model"),
     ]

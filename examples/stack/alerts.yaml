@@ -43,7 +43,7 @@ groups:
     interval: 5m
     rules:
       - alert: KimiCodeOverBudget
-        # Dollars for each person in 30 days. Sum by `team` for a team's budget.
+        # Dollars for each person in 30 days. Sum by `team_id` for a team's budget.
         expr: >-
           sum by (user_email, user_id) (
             max_over_time({__name__=~"(kimi|claude)_code_cost_usage_USD_total", app_name="kimi-code"}[30d])

@@ -151,6 +151,12 @@ pub struct Sending {
     /// With claude-code, dashboards for Claude Code count both agents [default: kimi-code]
     #[arg(long, value_parser = ["kimi-code", "claude-code"])]
     pub naming: Option<String>,
+    /// Sent as user.id, so that a person is one on every machine [env: KIMI_OTEL_USER_ID] [default: a random one]
+    #[arg(long, value_name = "ID")]
+    pub user_id: Option<String>,
+    /// Sent as user.email [env: KIMI_OTEL_USER_EMAIL] [default: none]
+    #[arg(long, value_name = "EMAIL")]
+    pub user_email: Option<String>,
 }
 
 #[derive(Debug, Args)]
@@ -327,6 +333,8 @@ impl Places {
             sending.project_labels.then_some(true),
         );
         layer.flag("naming", "--naming", sending.naming.clone());
+        layer.flag("user_id", "--user-id", sending.user_id.clone());
+        layer.flag("user_email", "--user-email", sending.user_email.clone());
         layer
     }
 }

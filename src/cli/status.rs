@@ -130,7 +130,11 @@ fn write_text(
             sources.join(", ")
         }
     )?;
-    writeln!(out, "unpriced       {}", share(status.unpriced_calls))?;
+    writeln!(
+        out,
+        "unpriced       {} of all that is read",
+        share(status.unpriced_calls)
+    )?;
     writeln!(out, "skipped lines  {}", grouped(status.skipped_lines))?;
     for (_, warning) in status.losses.format_changes() {
         writeln!(out, "format         {warning}")?;
@@ -166,6 +170,14 @@ fn write_queue(out: &mut impl Write, name: &str, status: &SignalStatus) -> io::R
         out,
         "  events       {held} held, {queued} queued, {refused} refused, {rejected} rejected"
     )?;
+    if status.calls > 0 {
+        let share = percent(ratio(status.unpriced_calls, status.calls));
+        let [unpriced, calls] = [status.unpriced_calls, status.calls].map(grouped);
+        writeln!(
+            out,
+            "  unpriced     {unpriced} of the {calls} call(s) that it has got ({share})"
+        )?;
+    }
     writeln!(out, "  last success {}", when(status.last_success))?;
     let error = format!(
         "{} {}",

@@ -196,7 +196,7 @@ impl Stack<'_> {
             naming,
             service_name: label(service_name)?
                 .or((naming == Naming::ClaudeCode).then(|| naming.to_string())),
-            user_id: None,
+            user_id: label(self.get("user_id"))?,
             user_email: label(self.get("user_email"))?,
             organization_id: label(self.get("organization_id"))?,
             resource_attributes,

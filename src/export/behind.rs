@@ -4,7 +4,9 @@ use std::convert::Infallible;
 
 use foldhash::HashSet;
 
+use crate::ingest::tail::Stamp;
 use crate::ingest::{Cursor, Found, Planner, Reading, Start, read_all, scan};
+use crate::kimi::layout::WirePath;
 use crate::kimi::wire::Depth;
 use crate::store::{Fault, Store, StoreError};
 
@@ -13,7 +15,56 @@ use crate::store::{Fault, Store, StoreError};
 /// A changed stamp is not enough: a running bridge does not store its cursor after lines that give
 /// no event. So a wire with a cursor is read from there.
 pub fn wires_behind(store: &Store, reading: &Reading, is_running: bool) -> Result<u64, StoreError> {
-    let found = scan(&reading.distinct_homes()).wires;
+    among(
+        scan(&reading.distinct_homes()).wires,
+        store,
+        reading,
+        is_running,
+    )
+}
+
+/// Whether an endpoint is failing to take what waits for it, or no bridge is there to read `wires`.
+pub fn is_behind(
+    store: &Store,
+    reading: &Reading,
+    wires: &[WirePath],
+    is_running: bool,
+) -> Result<bool, StoreError> {
+    let is_stuck = store.read(|tx| {
+        for (queue, _, signal) in tx.queues()? {
+            let state = tx.queue_state(queue)?;
+            let is_failing = state.last_error.map(|(time, _)| time) > state.last_success;
+            if state.is_on && is_failing && tx.count_queued(queue, signal)? > 0 {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    })?;
+    // A running bridge is a moment behind after each call, which is not worth a mark.
+    if is_stuck || is_running {
+        return Ok(is_stuck);
+    }
+    let stamped = |path: &WirePath| {
+        let stamp = Stamp::of_file(path.file()).ok()?;
+        Some(Found {
+            path: path.clone(),
+            stamp,
+        })
+    };
+    Ok(among(
+        wires.iter().filter_map(stamped).collect(),
+        store,
+        reading,
+        false,
+    )? > 0)
+}
+
+fn among(
+    found: Vec<Found>,
+    store: &Store,
+    reading: &Reading,
+    is_running: bool,
+) -> Result<u64, StoreError> {
     let plan = store.read(|tx| {
         let known = tx.known_wires()?;
         let has_changed = |Found { path, stamp }: &Found| {

@@ -10,7 +10,7 @@ mod settings;
 mod status;
 mod supervisor;
 
-pub use self::behind::wires_behind;
+pub use self::behind::{is_behind, wires_behind};
 pub use self::bridge::{
     Bridge, BridgeError, Ending, Outcome, Progress, Reload, Reloaded, Setup, Stopper,
 };

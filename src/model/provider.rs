@@ -42,12 +42,15 @@ const KNOWN: &[(&str, &str, &str)] = &[
 
 /// The id of the provider whose domain `host` is in. No part of `host` is in the result.
 pub fn of_host(host: &str) -> Option<Name> {
-    let is_in = |domain| {
-        host.strip_suffix(domain)
-            .is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
-    };
-    let (_, id, _) = KNOWN.iter().find(|(domain, ..)| is_in(*domain))?;
+    let (_, id, _) = KNOWN
+        .iter()
+        .find(|(domain, ..)| is_in_domain(host, domain))?;
     Some(Name::fixed(id))
+}
+
+pub fn is_in_domain(host: &str, domain: &str) -> bool {
+    host.strip_suffix(domain)
+        .is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
 }
 
 pub fn ids() -> impl Iterator<Item = &'static str> {

@@ -34,6 +34,7 @@ fn comment(key: &str) -> Option<&'static str> {
         "signals" => "Any of logs, metrics and traces.",
         "since" => "Older events are kept back. Loki refuses entries over 7 days old.",
         "project_labels" => "Whether to send the working directory's name and its Git remote.",
+        "user_id" => "Sent as user.id, in place of this machine's random one.",
         "user_email" => "Sent as user.email.",
         "resource_attributes" => "Added to each record, point and span.",
         "homes" => "The Kimi Code homes to follow.",
@@ -82,7 +83,11 @@ impl ConfigFile {
     /// The names of the tables that lead to `key`, and its own name in the last.
     fn locate(&self, key: &str) -> (Vec<String>, String) {
         let mut tables = Vec::new();
-        let is_shared = Key::named(key).is_some_and(|key| key.kind == Kind::Shared);
+        let is_shared = key
+            .split('.')
+            .next()
+            .and_then(Key::named)
+            .is_some_and(|key| key.kind == Kind::Shared);
         if !self.is_default() && !is_shared {
             tables.extend([DESTINATIONS.to_owned(), self.destination.clone()]);
         }

@@ -1,5 +1,6 @@
 //! What `init`, `doctor`, `service` and `hook` need from the machine around us.
 
+mod age_limits;
 pub mod claude_code;
 mod file;
 mod hook;
@@ -11,6 +12,7 @@ mod service;
 mod units;
 mod unpriced;
 
+pub use self::age_limits::AgeLimit;
 pub use self::file::ConfigFile;
 pub use self::hook::Hook;
 pub use self::launch::Launch;

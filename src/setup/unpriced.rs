@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::ingest::{self, Health, Reading};
 use crate::kimi::wire::Depth;
-use crate::model::{Millis, Name};
+use crate::model::{Millis, Name, subscription};
 
 #[derive(Debug)]
 pub struct Findings {
@@ -45,10 +45,12 @@ impl Findings {
     }
 }
 
+/// Pasted as it is, it makes no call look free.
 pub fn override_to_paste(model: &str) -> String {
     let key = toml_edit::Key::new(model);
+    let like = subscription::last_priced(model).unwrap_or("A-SIMILAR-MODEL");
     format!(
-        "    [prices.{}]  # US dollars per million tokens\n    input = 0.0\n    output = 0.0\n    cache_read = 0.0",
+        "    [prices.{}]\n    like = \"{like}\"  # or else input, output and cache_read, in US dollars per million tokens",
         key.display_repr()
     )
 }

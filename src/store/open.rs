@@ -68,6 +68,12 @@ impl Store {
         Ok(Self::new(connection, dir.to_owned(), None))
     }
 
+    /// As [`Store::inspect`], but `None` for an older format, which takes long to read.
+    pub fn inspect_if_current(dir: &Path) -> Result<Option<Self>, StoreError> {
+        let (connection, format) = connect(dir).map_err(|fault| StoreError::new(dir, fault))?;
+        Ok((format == FORMAT).then(|| Self::new(connection, dir.to_owned(), None)))
+    }
+
     /// Opens an existing state to change it: as its owner, or else beside that.
     pub fn own_or_visit(dir: &Path) -> Result<Self, StoreError> {
         let visit = || connect(dir).map_err(|fault| StoreError::new(dir, fault));

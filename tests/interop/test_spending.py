@@ -93,7 +93,7 @@ def month(tmp_path_factory):
             wait_until(lambda: has_all("api_request_count_total", totals["calls"]), "the calls")
             wait_until(lambda: has_all(spending.COST, totals["cost_usd"]), "their cost")
 
-        variables = {"OTEL_METRIC_EXPORT_INTERVAL": "500", "OTEL_RESOURCE_ATTRIBUTES": "team=shop", **alone}
+        variables = {"OTEL_METRIC_EXPORT_INTERVAL": "500", "OTEL_RESOURCE_ATTRIBUTES": "team.id=shop", **alone}
         configure(laptop, "")
         with running(BRIDGE, "run", "--project-labels", "--user-email", "ada@example.com", home=laptop, **variables):
             catch_up()

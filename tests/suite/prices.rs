@@ -222,3 +222,63 @@ fn a_spent_quota_is_counted_apart_from_a_wrong_key() {
     }
     assert!(!format!("{sent:?}").contains(CANARY));
 }
+
+#[test]
+fn init_takes_a_stand_in_only_when_told_to_and_what_it_prints_makes_no_call_free() {
+    let user = User::new();
+    wire_of(&user, "a", "kimi-for-coding").call(1);
+    wire_of(&user, "b", "mine").call(2);
+    let totals = || user.run(&["report", "--json"]).ok().json()["totals"].clone();
+    let init = ["init", "--endpoint", &user.sink.url, "--name", "company"];
+    let printed = user
+        .run(&init)
+        .ok()
+        .says("Metrics begin now")
+        .says("[status_line]")
+        .out;
+    assert_eq!(totals()["unpriced_calls"], 2);
+
+    user.run(&[&init[..], &["--yes"]].concat())
+        .ok()
+        .says("kimi-k2.7-code stands in");
+    assert_eq!(totals()["stand_in_cost_usd"], 0.001_334);
+
+    let stub = printed
+        .lines()
+        .skip_while(|line| !line.contains("[prices.mine]"));
+    user.configure(&Vec::from_iter(stub.take(2)).join("\n"));
+    user.run(&["prices"])
+        .ok()
+        .says("none, nor has A-SIMILAR-MODEL");
+}
+
+#[test]
+fn status_gives_the_unpriced_share_of_what_was_sent() {
+    let user = User::new();
+    let mut old = Writer::new(&user.home(), "old");
+    old.age = DAY * 9;
+    (1..=8).for_each(|output| old.call(output));
+    Writer::new(&user.home(), "priced").call(9);
+    wire_of(&user, "unpriced", "new-model").call(10);
+    user.export(&["--since", "1d"]);
+    user.run(&["status"])
+        .ok()
+        .says("1 of the 2 call(s) that it has got (50.0%)");
+}
+
+#[test]
+fn a_person_is_named_by_flag_or_variable() {
+    let user = User::new()
+        .with("KIMI_OTEL_USER_ID", "ci")
+        .with("KIMI_OTEL_USER_EMAIL", "a@b.test");
+    user.configure("resource_attributes = { 'user.id' = 'other' }");
+    Writer::new(&user.home(), "s").call(1);
+    let sent = user.export(&["--user-email", "c@d.test"]);
+    for item in sent.logs.iter().chain(&sent.points) {
+        assert_eq!(
+            item.pick(&["user.id", "user.email"]),
+            json!(["ci", "c@d.test"])
+        );
+        assert_eq!(item.resource["user.id"], "ci");
+    }
+}

@@ -93,3 +93,22 @@ fn any_input_gives_one_plain_line() {
         assert_eq!(line.matches(char::is_control).count(), 1, "{line}");
     }
 }
+
+#[test]
+fn it_marks_calls_that_no_bridge_reads_or_no_endpoint_takes() {
+    let user = user("");
+    let is_marked = || of_session(&user, "s").ends_with("! export behind\n");
+    let wire = Writer::new(&user.home(), "s");
+    wire.call(1);
+    assert!(!is_marked());
+    user.export(&[]);
+    assert!(!is_marked());
+    wire.call(2);
+    assert!(is_marked());
+    user.sink.set(Mood::Status(401));
+    user.run(&["export"]).exits(1);
+    assert!(is_marked());
+    user.sink.set(Mood::Accepting);
+    user.export(&[]);
+    assert!(!is_marked());
+}

@@ -5,11 +5,13 @@ mod email;
 mod endpoint;
 mod keep_running;
 mod questions;
+mod stand_ins;
 mod summary;
 
 use std::io::{self, IsTerminal, Write};
 use std::path;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use jiff::tz::TimeZone;
@@ -21,10 +23,10 @@ use super::args::{Init, Places, Sending};
 use super::bad_usage;
 use crate::config::{Config, ConfigError, Environment, Layer, parse_moment};
 use crate::kimi::homes::has_sessions;
-use crate::model::Millis;
+use crate::model::{Millis, Signal};
 use crate::platform::UserDirs;
 use crate::report::grouped;
-use crate::setup::{ConfigFile, Findings};
+use crate::setup::{AgeLimit, ConfigFile, Findings};
 
 /// Loki refuses entries over 7 days old.
 const DEFAULT_SINCE: &str = "6d";
@@ -49,7 +51,7 @@ pub fn init(places: &Places, options: &Init, environment: &Environment) -> Resul
 
     let homes = places.layer(&Sending::default());
     let reading = Config::with_user_layer(homes, Some(file.layer()?), environment)?.reading()?;
-    let findings = Findings::of(&reading);
+    let mut findings = Findings::of(&reading);
     let found: Vec<_> = reading
         .matching_homes()
         .iter()
@@ -86,6 +88,7 @@ pub fn init(places: &Places, options: &Init, environment: &Environment) -> Resul
     };
     choose_content(&mut file, options, &questions)?;
     email::choose(&mut file, options, &questions, &dirs, environment)?;
+    stand_ins::offer(&mut file, &mut findings, &questions, options.yes, &mut out)?;
 
     let config = as_a_service_sees(&file)?;
     let settings = config.settings()?;
@@ -93,6 +96,7 @@ pub fn init(places: &Places, options: &Init, environment: &Environment) -> Resul
     file.save()
         .with_context(|| format!("cannot write {}", file.path.display()))?;
     summary::write(&mut out, &file.path, &settings, &findings)?;
+    summary::write_status_line(&mut out, places)?;
 
     if has_moved {
         writeln!(
@@ -141,18 +145,25 @@ fn choose_content(file: &mut ConfigFile, options: &Init, questions: &Questions) 
     let zone = TimeZone::system();
     let parse = |text: &str| parse_moment(text, &zone);
     let config = as_a_service_sees(file)?;
+    let logs = config.named_url(&file.destination, Signal::Logs);
+    let limit = logs.as_ref().and_then(AgeLimit::of);
     let since = match &options.sending.since {
         Some(text) => Some(text.clone()),
         None if config.is_set(&file.destination, "since") => None,
         None => Some(questions.text(
             "How far back? (a duration, a date, or all)",
-            DEFAULT_SINCE,
+            &limit.map_or(DEFAULT_SINCE.to_owned(), AgeLimit::since),
             |text| parse(text).map(drop),
         )?),
     };
     if let Some(text) = since {
         // A fixed time: a duration would move at each start, and skip what a long pause left behind.
         let moment = parse(&text).map_err(|problem| bad_usage("--since", problem))?;
+        if let Some(AgeLimit { backend, hours }) = limit
+            && moment + Duration::from_hours(hours) < Millis::now()
+        {
+            tracing::warn!("{backend} drops log records that are over {hours} hours old");
+        }
         let fixed = match moment {
             Millis::EPOCH => "all".to_owned(),
             _ => format!("{:.0}", moment.timestamp()),

@@ -1,13 +1,16 @@
 //! What `init` says will be sent, and what will not.
 
+use std::env;
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{self, Path};
 
 use jiff::tz::TimeZone;
 
+use crate::cli::args::Places;
 use crate::counters::Temporality;
 use crate::export::{Destination, Settings};
 use crate::model::{Millis, Name, Signal};
+use crate::platform::{APP, process};
 use crate::report::grouped;
 use crate::setup::{self, Findings};
 
@@ -29,7 +32,7 @@ pub fn write(
     for (model, calls) in &findings.unpriced {
         writeln!(
             out,
-            "\n{model} has no price ({} calls). Before the first run, fill this in and add it to that file:",
+            "\n{model} has no price ({} calls). To give it one, add this to that file. It also counts for calls that have been sent:",
             grouped(*calls)
         )?;
         writeln!(out, "{}", setup::override_to_paste(model))?;
@@ -37,11 +40,39 @@ pub fn write(
     Ok(())
 }
 
+pub fn write_status_line(out: &mut impl Write, places: &Places) -> io::Result<()> {
+    let quoted =
+        |path: &Path| path::absolute(path).map(|path| process::quote(&path.to_string_lossy()));
+    let search = env::var_os("PATH").unwrap_or_default();
+    let file = format!("{APP}{}", env::consts::EXE_SUFFIX);
+    let mut command = match env::split_paths(&search).any(|dir| dir.join(&file).is_file()) {
+        true => format!("{APP} statusline"),
+        false => format!("{} statusline", quoted(&env::current_exe()?)?),
+    };
+    if let Some(config) = &places.config {
+        command = format!("{command} --config {}", quoted(config)?);
+    }
+    writeln!(
+        out,
+        "\nTo see the cost in Kimi Code's footer, add this to tui.toml in its home:\n    [status_line]\n    command = {}",
+        toml::Value::from(command)
+    )
+}
+
 fn write_calls(
     out: &mut impl Write,
     destination: &Destination,
     findings: &Findings,
 ) -> io::Result<()> {
+    if destination.signals.contains(&Signal::Metrics) {
+        writeln!(
+            out,
+            "Metrics begin now: earlier calls are in no chart of them, and `kimi-otel report` has their totals."
+        )?;
+        if destination.signals.len() == 1 {
+            return Ok(());
+        }
+    }
     let (all, recent) = (
         findings.calls(),
         findings.calls_since(destination.selection.since),
@@ -79,6 +110,7 @@ fn write_destination(out: &mut impl Write, destination: &Destination) -> io::Res
     }
     let signals: Vec<&str> = destination.signals.iter().map(Into::into).collect();
     let since = match destination.selection.since {
+        _ if destination.signals.iter().eq([&Signal::Metrics]) => "now".to_owned(),
         Millis::EPOCH => "the first session".to_owned(),
         since => since.local(&TimeZone::system()).date().to_string(),
     };
@@ -91,6 +123,9 @@ fn write_destination(out: &mut impl Write, destination: &Destination) -> io::Res
             out,
             "Counters go as deltas. Prometheus needs `temporality = \"cumulative\"`."
         )?;
+    }
+    if let Some(id) = &labels.user_id {
+        writeln!(out, "Also sent, as user.id: {}", Name::new(id))?;
     }
     for (key, value) in attributes {
         let attribute = Name::new(&format!("{key}={value}"));
