@@ -109,7 +109,8 @@ def month(tmp_path_factory):
         for number in range(JOBS):
             job = folder / f"job-{number}"
             replay(CASES / "c-subagent-parallel" / "home", job / ".kimi-code", f"job-{number}")
-            bridge(job, "export", "--final", KIMI_OTEL_USER_ID="ci", **alone)
+            for command in (["init", "--yes"], ["export", "--final"]):
+                bridge(job, *command, KIMI_OTEL_USER_ID="ci", OTEL_EXPORTER_OTLP_ENDPOINT=store.otlp)
             add_report("ci", job)
         claude_cost = send_as_claude_code(store.otlp)
         wait_until(lambda: store.query("claude_code_cost_usage_USD_total"), "Claude Code's cost")

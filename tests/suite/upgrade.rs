@@ -288,3 +288,33 @@ fn a_kill_at_any_moment_of_the_migration_loses_nothing() {
     }
     assert!(interrupted > 0);
 }
+
+#[test]
+fn calls_that_it_sent_unpriced_are_made_up_for() {
+    let user = upgrading("home");
+    let journal = rusqlite::Connection::open(user.journal()).unwrap();
+    let before = Received::from_lines(&fixture("arrived.jsonl"));
+    let mut costs = Vec::new();
+    for call in &before.calls()[..ACKNOWLEDGED.len()] {
+        let cost = call["cost_usd"].as_f64().unwrap();
+        // A call's body ends in its cost, if it has one, and that in the number of `override`.
+        let stored = postcard::to_stdvec(&Some(((cost * 1e9).round() as u64, 1u8))).unwrap();
+        let sql = "SELECT body FROM events WHERE key = ?";
+        let body: Vec<u8> = journal
+            .query_row(sql, [call.time], |row| row.get(0))
+            .unwrap();
+        let unpriced = [body.strip_suffix(&*stored).unwrap(), &[0]].concat();
+        let sql = "UPDATE events SET body = ? WHERE key = ?";
+        journal.execute(sql, (unpriced, call.time)).unwrap();
+        costs.push([cost]);
+    }
+    drop(journal);
+    let as_it_was = upgrading("home");
+    for user in [&user, &user, &as_it_was] {
+        user.run(&["export"]);
+    }
+    let (late, usual) = (all_arrived(&user), all_arrived(&as_it_was));
+    assert_eq!(late.table("cost_adjustment", &["cost_usd"]), json!(costs));
+    let added = late.total("cost.usage", &[]) - usual.total("cost.usage", &[]);
+    assert!((added - costs.as_flattened().iter().sum::<f64>()).abs() < 1e-12);
+}
