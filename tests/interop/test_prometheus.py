@@ -174,7 +174,7 @@ def fed(request, tmp_path_factory):
                 CASES / "c-tools" / "home", sick, "sick-changed", lambda text: text.replace("usage.record", "usage.v2")
             )
             with closing(sqlite3.connect(folder / "sick-state" / "journal.sqlite")) as journal, journal:
-                journal.execute("INSERT INTO set_aside VALUES ('event', 1, 0)")
+                journal.execute("INSERT INTO set_aside VALUES ('event', 1, ?)", [time.time_ns() // 10**6])
             time.sleep(4 * INTERVAL)
         yield store, truth, old.parents[2].name, rest
 
