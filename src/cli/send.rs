@@ -14,7 +14,6 @@ use crate::export::{
     Bridge, Destination, Ending, Progress, Purpose, Route, Setup, Stopper, requeue,
 };
 use crate::ingest::Reading;
-use crate::kimi::homes::has_sessions;
 use crate::model::Signal;
 use crate::platform;
 use crate::report::grouped;
@@ -204,19 +203,7 @@ pub fn set_up(config: &Config, runtime: &Handle) -> Result<Setup> {
 }
 
 pub fn warn_if_no_home(reading: &Reading) {
-    if !reading
-        .matching_homes()
-        .iter()
-        .any(|home| has_sessions(home))
-    {
-        let homes: Vec<_> = reading
-            .homes
-            .iter()
-            .map(|home| home.display().to_string())
-            .collect();
-        tracing::warn!(
-            "no Kimi Code sessions in {}; --home names the folder that has `sessions` in it",
-            homes.join(" or ")
-        );
+    if let Some(warning) = reading.no_home_warning() {
+        tracing::warn!("{warning}");
     }
 }

@@ -31,6 +31,7 @@ pub use self::repositories::repository_names;
 pub use self::scan::{Found, Scan, scan};
 pub use self::survey::{Health, Survey, survey, survey_jobs, survey_since};
 pub use self::traces::{Parents, continued_turn, place_turns};
+use crate::kimi::homes::has_sessions;
 use crate::kimi::layout::{ListError, WirePath};
 use crate::platform::pattern;
 use crate::policy::Prices;
@@ -48,6 +49,18 @@ pub struct Reading {
 }
 
 impl Reading {
+    /// What to tell the user if not one home has sessions.
+    pub fn no_home_warning(&self) -> Option<String> {
+        if self.matching_homes().iter().any(|home| has_sessions(home)) {
+            return None;
+        }
+        let homes = self.homes.iter().map(|home| home.display().to_string());
+        Some(format!(
+            "no Kimi Code sessions in {}; --home names the folder that has `sessions` in it",
+            Vec::from_iter(homes).join(" or ")
+        ))
+    }
+
     /// The homes, with what each pattern matches now.
     pub fn matching_homes(&self) -> Vec<PathBuf> {
         let homes = self.homes.iter();

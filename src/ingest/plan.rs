@@ -258,11 +258,6 @@ impl Plan {
         plan
     }
 
-    pub fn of_homes(reading: &Reading) -> Self {
-        let wires = super::scan(&reading.distinct_homes()).wires;
-        Self::of(wires.into_iter().map(|found| found.path), reading)
-    }
-
     fn add(
         &mut self,
         session: Session,
@@ -287,24 +282,5 @@ impl Plan {
                 }),
             }
         }
-    }
-
-    /// Keeps `session`, and the sessions that may have a prior claim to its records.
-    pub fn narrow_to(&mut self, session: &str) {
-        let last = self
-            .jobs
-            .iter()
-            .rposition(|job| job.origin.session == session);
-        let link = |job: &Job| Some([job.origin.session.clone(), job.session.forked_from.clone()?]);
-        let links: Vec<_> = self.jobs.iter().filter_map(link).collect();
-        let mut family = BTreeSet::from([Name::new(session)]);
-        while let Some(link) = links
-            .iter()
-            .find(|[fork, source]| family.contains(fork) != family.contains(source))
-        {
-            family.extend(link.clone());
-        }
-        self.jobs.truncate(last.map_or(0, |last| last + 1));
-        self.jobs.retain(|job| family.contains(&job.origin.session));
     }
 }

@@ -32,7 +32,8 @@ impl Site {
     }
 
     pub fn front(&mut self, query: &Query) -> Answer {
-        let health = self.overview.update(&mut self.families, &self.reading);
+        let mut health = self.overview.update(&mut self.families, &self.reading);
+        health.notices.extend(self.reading.no_home_warning());
         Answer::Page(pages::front(&self.overview, &health, query))
     }
 

@@ -136,7 +136,11 @@ fn local(time: Millis) -> String {
 }
 
 fn estimated(totals: &Totals) -> String {
-    let about = if totals.is_all_unpriced() { "" } else { "≈ " };
+    let about = if totals.is_all_unpriced() {
+        ""
+    } else {
+        "≈\u{a0}"
+    };
     format!("{about}{}", money(totals))
 }
 

@@ -7,7 +7,7 @@ use maud::{Markup, html};
 
 use super::pager::Pager;
 use super::{Query, call_url, local, row_anchor, row_url, tool_url, words};
-use crate::model::{ApiError, Interval, Name, SpanId, ToolOutcome, ToolRun};
+use crate::model::{ApiError, Interval, Millis, Name, SpanId, ToolOutcome, ToolRun};
 use crate::report::{grouped, money, percent, ratio};
 use crate::viewer::render::{counted, duration};
 use crate::viewer::study::{Node, NodeKind, Progress, Study, Tree};
@@ -16,6 +16,8 @@ use crate::viewer::transcript::Purpose;
 const ROWS_A_PAGE: usize = 1500;
 /// A session with no more rows than this begins unfolded.
 const MOST_UNFOLDED: usize = 60;
+/// A session that was written this recently opens at its end, also between two turns.
+const RECENT_MS: u64 = 60 * 60_000;
 /// The style sheet indents this far.
 const DEEPEST: usize = 6;
 
@@ -55,7 +57,7 @@ impl Rows<'_> {
                 prompt,
                 progress,
             } => html! {
-                @let name = format!("{} {}", if origin.is_main() { "Turn" } else { "Subagent" }, node.number);
+                @let name = format!("{} {}", if node.parent.is_some() { "Subagent" } else { "Turn" }, node.number);
                 strong.turn title=(local(node.span.start)) { @if links_turn { (link(&name)) } @else { (name) } }
                 @if !origin.is_main() { span.badge { (origin.agent) @if let Some(profile) = profile { " · " (profile) } } }
                 @match progress {
@@ -96,7 +98,7 @@ impl Rows<'_> {
         } } }
     }
 
-    pub fn waterfall(&self, query: &Query, is_running: bool) -> Markup {
+    pub fn waterfall(&self, query: &Query) -> Markup {
         let rows = &self.tree.rows;
         let wanted =
             (query.text("row")).and_then(|id| u64::from_str_radix(id, 16).ok().map(SpanId));
@@ -104,8 +106,9 @@ impl Rows<'_> {
         let page = position
             .map(|at| at / ROWS_A_PAGE + 1)
             .or(query.get("page"));
+        let is_recent = Millis::now().since(self.study.last_written) < RECENT_MS;
         let pager = Pager::new(
-            page.unwrap_or(if is_running { usize::MAX } else { 1 }),
+            page.unwrap_or(if is_recent { usize::MAX } else { 1 }),
             ROWS_A_PAGE,
             rows.len(),
         );

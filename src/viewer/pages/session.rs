@@ -34,7 +34,7 @@ pub fn session(session: &Session<'_>, study: &Study<'_>, tree: &Tree<'_>, query:
         }
         div.columns { @if study.totals.calls > 0 { (findings::cache(&rows)) } (findings::failures(&rows)) }
         (context::contents(&rows))
-        (rows.waterfall(query, is_running))
+        (rows.waterfall(query))
     };
     let layout = Layout {
         title: &title,

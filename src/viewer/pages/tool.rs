@@ -26,7 +26,7 @@ pub fn tool(
         study,
         tree,
     };
-    let [call, result] = session.messages_of(note);
+    let [call, result] = note.messages();
     let subagents: Vec<_> = tree.rows[at..node.end]
         .iter()
         .filter(|row| row.parent == Some(at))

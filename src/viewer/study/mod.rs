@@ -109,7 +109,7 @@ impl<'r> Study<'r> {
     }
 
     fn own_call<'s>(&'s self, note: &'s CallNote) -> Option<OwnCall<'s>> {
-        let (origin, event) = self.event(note.uid)?;
+        let (origin, event) = self.event(note.uid).filter(|_| !note.is_copy)?;
         Some(OwnCall {
             origin,
             event,

@@ -1,13 +1,14 @@
 //! What the pages need beside a session's events: the starts of texts, the tools that gave no
 //! result, and how each request relates to the one before.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
+use std::path::Path;
 use std::rc::Rc;
 
 use super::history::{Announced, Entry};
-use super::source::At;
-use super::{Changes, Exchange, Tool};
+use super::source::{At, Source};
+use super::{Changes, Exchange, Message, Tool};
 use crate::model::{Millis, Name, SpanId, Tokens, Uid};
 
 #[derive(Debug, Default)]
@@ -34,6 +35,8 @@ pub enum Purpose {
 pub struct CallNote {
     pub uid: Uid,
     pub purpose: Purpose,
+    /// An earlier note is of the same call. It stays, because ranges of notes are kept.
+    pub is_copy: bool,
     /// The agent's step before this one.
     pub previous: Option<PreviousStep>,
     /// Calls that were sent one set of definitions share it.
@@ -71,18 +74,37 @@ pub struct ToolNote {
     pub error: Option<String>,
     /// Of [`Notes::calls`]: the steps among them were sent its result.
     pub carried: Range<usize>,
+    pub(super) wire: Rc<Path>,
     pub(super) call: Option<At>,
     pub(super) result: Option<At>,
 }
 
+impl Notes {
+    /// One session can be in two homes, and further on in one of them.
+    pub(super) fn set_copies_aside(&mut self) {
+        let mut calls = HashSet::new();
+        for call in &mut self.calls {
+            call.is_copy = !calls.insert(call.uid);
+        }
+        let finished = self.tools.iter().filter(|tool| tool.finished.is_some());
+        let (finished, mut seen): (HashSet<_>, _) =
+            (finished.map(|tool| tool.id).collect(), HashSet::new());
+        self.tools.retain(|tool| {
+            tool.finished.is_some() == finished.contains(&tool.id) && seen.insert(tool.id)
+        });
+    }
+}
+
 impl ToolNote {
     /// Its call and its result, as far as the wire has them.
-    pub(super) fn entries(&self) -> [Option<Entry>; 2] {
+    pub fn messages(&self) -> [Option<Message>; 2] {
+        let source = Source::open(&self.wire).ok();
         let call = self.call.map(|at| Announced { index: None, at });
-        [
+        let entries = [
             self.call.map(|at| Entry::Reply(vec![at])),
             self.result.map(|at| Entry::Result(at, call)),
-        ]
+        ];
+        entries.map(|entry| Some(Message::read(&entry?, source.as_ref()?)))
     }
 }
 

@@ -6,9 +6,8 @@ use std::ops::ControlFlow;
 use std::path::Path;
 
 use super::replay::{Stop, replay};
-use super::source::Source;
 use super::taker::Taker;
-use super::{Exchange, Message, Notes, ToolNote, title};
+use super::{Exchange, Notes, title};
 use crate::ingest::{self, Families, Health, Job, Reading};
 use crate::kimi::layout::is_absence;
 use crate::kimi::wire::Depth;
@@ -126,7 +125,7 @@ impl<'r> Session<'r> {
     pub fn notes(&self, wanted: Option<Uid>) -> Result<(Notes, Option<Exchange>), TranscriptError> {
         let (mut notes, mut exchange) = (Notes::default(), None);
         for job in self.own_jobs() {
-            let mut taker = Taker::new(&mut notes, job.origin.agent.clone());
+            let mut taker = Taker::new(&mut notes, job);
             self.replay_wire::<()>(job, |stop| {
                 taker.take(&stop);
                 if stop
@@ -139,14 +138,8 @@ impl<'r> Session<'r> {
             })?;
             taker.finish();
         }
+        notes.set_copies_aside();
         Ok((notes, exchange))
-    }
-
-    /// A tool's call and its result.
-    pub fn messages_of(&self, tool: &ToolNote) -> [Option<Message>; 2] {
-        let job = self.own_jobs().find(|job| job.origin.agent == tool.agent);
-        let source = job.and_then(|job| Source::open(job.path.file()).ok());
-        (tool.entries()).map(|entry| Some(Message::read(&entry?, source.as_ref()?)))
     }
 
     pub fn exchange(&self, uid: Uid) -> Result<Exchange, TranscriptError> {

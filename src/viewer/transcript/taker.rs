@@ -1,6 +1,7 @@
 //! Takes [`Notes`] as a wire is replayed.
 
 use std::collections::{HashMap, HashSet};
+use std::path::Path;
 use std::rc::Rc;
 
 use serde_json::Value;
@@ -10,12 +11,14 @@ use super::notes::{CallNote, Notes, PreviousStep, Purpose, ToolNote};
 use super::replay::{Item, Stop};
 use super::source::{At, parse};
 use super::{Exchange, Tool, excerpt};
+use crate::ingest::Job;
 use crate::kimi::wire::Kind;
 use crate::model::{Call, Detail, Event, Fingerprint, Millis, Name};
 
 pub(super) struct Taker<'n> {
     notes: &'n mut Notes,
     agent: Name,
+    wire: Rc<Path>,
     /// Tools up to these have been given their turn, and their caller.
     with_turn: usize,
     with_caller: usize,
@@ -37,13 +40,14 @@ pub(super) struct Taker<'n> {
 }
 
 impl<'n> Taker<'n> {
-    pub fn new(notes: &'n mut Notes, agent: Name) -> Self {
+    pub fn new(notes: &'n mut Notes, job: &Job) -> Self {
         let first_tool = notes.tools.len();
         Self {
             with_turn: first_tool,
             with_caller: first_tool,
             notes,
-            agent,
+            agent: job.origin.agent.clone(),
+            wire: job.path.file().into(),
             open: HashMap::new(),
             carried: Vec::new(),
             fresh: Vec::new(),
@@ -121,6 +125,7 @@ impl<'n> Taker<'n> {
         self.notes.calls.push(CallNote {
             uid: event.uid(),
             purpose,
+            is_copy: false,
             previous: exchange.as_ref().and_then(PreviousStep::of),
             tools,
         });
@@ -211,14 +216,16 @@ impl<'n> Taker<'n> {
     fn blank_tool(&self, record: &Value, uuid: &str) -> ToolNote {
         let name = |key: &str| record["event"][key].as_str().map(Name::new);
         let start = Millis::new(record["time"].as_u64().unwrap_or_default());
+        let provider_id = name("toolCallId").unwrap_or_default();
         let id = Fingerprint::of(&*self.agent)
             .and(uuid)
+            .and(&*provider_id)
             .and_number(start.get());
         ToolNote {
             id: id.into(),
             agent: self.agent.clone(),
             name: name("name").unwrap_or(Name::unknown()),
-            provider_id: name("toolCallId").unwrap_or_default(),
+            provider_id,
             start,
             asked: None,
             resumes: None,
@@ -228,6 +235,7 @@ impl<'n> Taker<'n> {
             finished: None,
             error: None,
             carried: 0..0,
+            wire: Rc::clone(&self.wire),
             call: None,
             result: None,
         }

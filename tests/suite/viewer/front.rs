@@ -159,3 +159,22 @@ fn an_address_that_makes_no_sense_gives_a_page() {
     }
     assert_eq!(viewer.page("/?sort=cost").links("token="), [""; 0]);
 }
+
+#[test]
+fn the_pages_warn_of_a_mistyped_home_and_of_damage_as_the_report_does() {
+    let user = User::new();
+    let wire = Writer::new(&user.home(), "s");
+    wire.append("torn\n");
+    wire.call(1);
+    for (home, address) in [
+        (".kimi-cod", "/"),
+        (".kimi-code", "/"),
+        (".kimi-code", "/session/s"),
+    ] {
+        let warning = user.run(&["report", "--home", home]).ok().err;
+        let viewer = Viewer::start(&user, &["--port", "0", "--no-open", "--home", home]);
+        viewer
+            .page(address)
+            .says(warning.trim().strip_prefix("warning: ").unwrap());
+    }
+}

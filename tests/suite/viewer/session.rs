@@ -249,3 +249,22 @@ fn arguments_that_were_cut_off_are_shown_as_kimi_code_kept_them() {
         error
     );
 }
+
+#[test]
+fn a_session_that_is_in_two_homes_is_shown_once() {
+    let user = User::new();
+    let wire = Writer::new(&user.home(), "s");
+    start_a_tool(&wire);
+    copy_tree(&user.home(), &user.path("a-copy"));
+    wire.event(json!({"type": "tool.result", "parentUuid": "u", "toolCallId": "c", "result": {"output": "Built"}}));
+    wire.end(1);
+    let homes = ["--home", "a-copy", "--home", ".kimi-code"];
+    let viewer = Viewer::start(&user, &[&["--port", "0", "--no-open"], &homes[..]].concat());
+    let page = viewer.page("/session/s");
+    page.part("kinds")
+        .says("Cache read 2k tokens")
+        .says("$0.0006 Output");
+    let tools = page.part("turns").links("/tool/");
+    assert_eq!(tools.len(), 1);
+    viewer.page(&tools[0]).says("Built");
+}
