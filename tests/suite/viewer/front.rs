@@ -39,14 +39,14 @@ fn a_day_has_its_total_in_the_table_and_on_the_chart() {
 #[test]
 fn an_untitled_session_is_called_by_its_first_prompt() {
     let user = User::new();
-    for (name, title) in [("a", json!(null)), ("b", json!("New Session"))] {
+    for (output, name, title) in [(1, "a", None), (2, "b", Some("New Session"))] {
         let wire = Writer::new(&user.home(), name);
         write(
             &wire.session.join("state.json"),
             json!({"title": title}).to_string(),
         );
         prompt(&wire, &format!("First\nof {name}"));
-        wire.call(name.len() as u64 + u64::from(title.is_null()));
+        wire.call(output);
         prompt(&wire, "Second");
     }
     let viewer = Viewer::of(&user);
