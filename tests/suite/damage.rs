@@ -16,6 +16,14 @@ fn cut(user: &User, table: &str, rows: &str) -> usize {
     journal.execute(&sql, []).unwrap()
 }
 
+fn each_at_once(tables: &[&str], test: impl Fn(&str) + Sync) {
+    std::thread::scope(|scope| {
+        for table in tables {
+            scope.spawn(|| test(table));
+        }
+    });
+}
+
 #[test]
 fn a_damaged_cursor_costs_a_new_reading_and_repeats_nothing() {
     let user = User::new();
@@ -72,7 +80,8 @@ fn damage_to_any_other_row_stops_no_later_call() {
         "blocks",
         "series",
     ];
-    for table in tables {
+    // Each waits out the retries of a wrong token.
+    each_at_once(&tables, |table| {
         let user = User::new();
         user.configure("project_labels = true\nsignals = ['logs', 'metrics', 'traces']");
         let wire = Writer::new(&user.home(), "s");
@@ -100,7 +109,7 @@ fn damage_to_any_other_row_stops_no_later_call() {
             "{table}: {outputs:?}"
         );
         assert!(sent.increase("api_request.count") <= 4.0, "{table}");
-    }
+    });
 }
 
 /// Without it nothing tells what the endpoint has, and a guess could send all history again.
@@ -115,7 +124,7 @@ fn a_damaged_queue_is_an_error() {
 
 #[test]
 fn a_damaged_list_is_made_again_from_the_events() {
-    for table in ["arrivals", "blocks"] {
+    each_at_once(&["arrivals", "blocks"], |table| {
         let user = User::new();
         let wire = Writer::new(&user.home(), "s");
         (1..=3).for_each(|output| wire.call(output));
@@ -127,5 +136,5 @@ fn a_damaged_list_is_made_again_from_the_events() {
         user.export(&[]).assert_has(&[1, 2, 3]);
         user.run(&["resend", "--since", "all"]).ok();
         assert_eq!(user.sink.take().distinct_outputs(), [1, 2, 3]);
-    }
+    });
 }
