@@ -39,6 +39,12 @@ class Agent:
     def end_turn(self) -> None:
         self.record("turn.ended", turnId=self.turn, reason="completed", durationMs=1)
 
+    def end_turn_with_a_call(self) -> None:
+        """A turn with none is a sign of a new format."""
+        for _ in self.call_lines():
+            pass
+        self.end_turn()
+
     def call_lines(self) -> Iterator[None]:
         """Writes one line of a call with one tool each time that it is advanced."""
         self.step += 1

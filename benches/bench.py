@@ -46,7 +46,7 @@ def arguments() -> argparse.Namespace:
     add("--shape", nargs="+", action="extend", choices=SHAPES, help="only these; with --row, in place of a row's own")
     add("--seed", type=int, default=1)
     add("--rounds", type=int, default=5, help="the most for a row; a slow one gets fewer")
-    add("--idle-seconds", type=int, default=180, help="long enough for a scan of all wires")
+    add("--idle-seconds", type=int, default=700, help="long enough for a scan of all wires")
     add("--old-file-times", action="store_true", help="date each file by its last record, and not as just written")
     return parser.parse_args()
 

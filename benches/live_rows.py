@@ -128,8 +128,8 @@ def sessions(bench: Bench, count: int = 20) -> None:
             agents[-1].work(1)
             session.finish(agents[-1])
             time.sleep(0.33)
-        session.main.end_turn()
-        report("subagent", agents, cpu)
+        session.main.end_turn_with_a_call()
+        report("subagent", [*agents, session.main], cpu)
 
 
 def writes(bench: Bench, calls: int = 40) -> None:
@@ -179,5 +179,5 @@ def swarm(bench: Bench, size: int = 100, calls: int = 10) -> None:
 
         for _ in itertools.zip_longest(*(lines(agent, at % LINES_PER_CALL) for at, agent in enumerate(agents))):
             time.sleep(0.1)
-        session.main.end_turn()
-        print_delays(f"`run`, from disk to endpoint with {size} agents", bridge, *agents)
+        session.main.end_turn_with_a_call()
+        print_delays(f"`run`, from disk to endpoint with {size} agents", bridge, session.main, *agents)

@@ -4,8 +4,9 @@ use std::convert::Infallible;
 
 use foldhash::HashSet;
 
+use super::reading::stored_start;
 use crate::ingest::tail::Stamp;
-use crate::ingest::{Cursor, Found, Planner, Reading, Start, read_all, scan};
+use crate::ingest::{Found, Planner, Reading, Start, read_all, scan};
 use crate::kimi::layout::WirePath;
 use crate::kimi::wire::Depth;
 use crate::store::{Fault, Store, StoreError};
@@ -71,15 +72,8 @@ fn among(
             let stored = known.get(&path.id()).and_then(|known| known.stamp);
             stamp.size > 0 && stored != Some(stamp.fingerprint())
         };
-        let with_start = |Found { path, .. }: Found| {
-            let start = match tx.cursor(path.id())? {
-                None => Start::New,
-                Some(bytes) => bytes
-                    .and_then(|bytes| Cursor::from_bytes(&bytes))
-                    .map_or(Start::Again, |cursor| Start::At(Box::new(cursor))),
-            };
-            Ok((path, start))
-        };
+        let with_start =
+            |Found { path, .. }: Found| stored_start(tx, path.id()).map(|start| (path, start));
         let changed = found.into_iter().filter(has_changed).map(with_start);
         let changed = changed.collect::<Result<_, Fault>>()?;
         Planner::new(reading).plan(changed, |session| tx.location(session))

@@ -19,8 +19,8 @@ use crate::transport::Cancel;
 const PATIENCE: Duration = Duration::from_secs(25);
 /// The whole time that a stop may take to flush.
 const FLUSH_TIME: Duration = Duration::from_secs(4);
-/// We look every second, so a longer gap means that the machine was asleep.
-const SLEEP: Duration = Duration::from_secs(10);
+/// We look every few seconds, so a longer gap means that the machine was asleep.
+const SLEEP: Duration = Duration::from_secs(15);
 
 #[derive(Debug, thiserror::Error)]
 pub enum BridgeError {

@@ -17,6 +17,7 @@ pub(super) const FORMAT: u32 = 2;
 const APPLICATION_ID: u32 = u32::from_be_bytes(*b"KOTL");
 /// A commit writes each page that it touches whole, and most touch a row or two of several tables.
 const PAGE_BYTES: u32 = 1024;
+const USE_LOG: &str = "PRAGMA journal_mode = WAL";
 const FILE: &str = "journal.sqlite";
 const LOCK: &str = "lock";
 
@@ -45,6 +46,7 @@ impl Store {
                 })?;
                 connection = connect(dir)?.0;
             }
+            connection.execute_batch(USE_LOG)?;
             let owned = Owned {
                 _lock: lock,
                 file_ids: file_ids(dir)?,
@@ -107,6 +109,23 @@ impl Store {
             survives: Cell::new(None),
             owned,
         }
+    }
+
+    /// For `work` that adds much. Through the write-ahead log each page is written twice, and
+    /// without it once; other processes then wait for a commit before they can read.
+    pub fn in_bulk<T>(&self, work: impl FnOnce() -> Result<T, Fault>) -> Result<T, Fault> {
+        // It fails while another process has the journal open, and the log then stays.
+        if !self.is_owned()
+            || self
+                .connection
+                .execute_batch("PRAGMA journal_mode = DELETE")
+                .is_err()
+        {
+            return work();
+        }
+        let outcome = work();
+        self.connection.execute_batch(USE_LOG)?;
+        outcome
     }
 
     pub fn is_owned(&self) -> bool {
@@ -203,7 +222,7 @@ fn replace(dir: &Path, fill: impl FnOnce(&Connection) -> Result<(), Fault>) -> R
     file.sync_all()?;
     drop(file);
     // The log of another journal must not be replayed into this one.
-    for ending in ["wal", "shm"] {
+    for ending in ["wal", "shm", "journal"] {
         match fs::remove_file(dir.join(format!("{FILE}-{ending}"))) {
             Err(error) if error.kind() != ErrorKind::NotFound => return Err(error.into()),
             _ => {}
@@ -250,6 +269,8 @@ fn connect(dir: &Path) -> Result<(Connection, u32), Fault> {
     };
     // Each checkpoint costs three syncs, so a catch-up should need few.
     let log_pages = (40 << 20) / PAGE_BYTES;
-    connection.execute_batch(&format!("PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = {log_pages}; PRAGMA journal_size_limit = 0;"))?;
+    connection.execute_batch(&format!(
+        "PRAGMA wal_autocheckpoint = {log_pages}; PRAGMA journal_size_limit = 0;"
+    ))?;
     Ok((connection, format))
 }

@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use bytes::Bytes;
 use flate2::write::GzEncoder;
 
-/// A low level, for speed: the requests repeat themselves, so they shrink well even so.
-const GZIP_LEVEL: u32 = 2;
+/// A higher level gains nothing on our requests, and the next is packed while one is in flight.
+const GZIP_LEVEL: u32 = 5;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Packing {

@@ -196,3 +196,32 @@ fn two_instances_on_one_state() {
     first.stop("TERM").ok();
     user.sink.take().assert_has(&[1, 2]);
 }
+
+/// Past this size a pass is stored without the write-ahead log.
+#[cfg(unix)]
+#[test]
+fn a_large_catch_up_survives_kills_and_lets_status_in() {
+    let user = User::new();
+    let padding = format!(
+        "{{\"type\":\"other\",\"text\":\"{}\"}}\n",
+        "x".repeat(40_000)
+    );
+    let outputs = Vec::from_iter(1..=1_000);
+    for (number, outputs) in outputs.chunks(100).enumerate() {
+        let wire = Writer::new(&user.home(), &format!("s{number}"));
+        for output in outputs {
+            wire.call(*output);
+            wire.append(&padding);
+        }
+    }
+    for millis in [30, 60, 120, 240] {
+        let bridge = user.spawn(&["run"]);
+        std::thread::sleep(std::time::Duration::from_millis(millis));
+        user.status();
+        bridge.stop("KILL");
+    }
+    user.export(&[]).assert_has(&outputs);
+    let journal = rusqlite::Connection::open(user.journal()).unwrap();
+    let mode = journal.query_row("PRAGMA journal_mode", [], |row| row.get::<_, String>(0));
+    assert_eq!(mode.unwrap(), "wal");
+}

@@ -11,3 +11,4 @@ mod wires;
 
 pub use self::pass::Observer;
 pub use self::reader::{Reader, Scope};
+pub use self::wires::stored_start;

@@ -11,6 +11,9 @@ use crate::kimi::wire::Depth;
 use crate::model::{Fingerprint, Millis, WireId};
 use crate::store::{Fault, Store, Survives};
 
+/// A pass over this much is worth the syncs that it takes to store it in bulk.
+const BULK_BYTES: u64 = 32 << 20;
+
 /// Follows a pass, and can cut it short. What was read until then is kept.
 pub trait Observer {
     fn read(&mut self, bytes: u64, of: u64) -> ControlFlow<()>;
@@ -62,7 +65,21 @@ impl<'a> Pass<'a> {
         changes: &Changes,
         observer: &mut dyn Observer,
     ) -> Result<Option<Tally>, Fault> {
-        let total = bytes_to_read(plan, changes);
+        match bytes_to_read(plan, changes) {
+            total @ BULK_BYTES.. => self
+                .store
+                .in_bulk(|| self.read(plan, changes, total, observer)),
+            total => self.read(plan, changes, total, observer),
+        }
+    }
+
+    fn read(
+        &self,
+        plan: &Plan,
+        changes: &Changes,
+        total: u64,
+        observer: &mut dyn Observer,
+    ) -> Result<Option<Tally>, Fault> {
         let (mut open, mut tally) = (None, Tally::default());
         let (mut bytes, mut uncommitted) = (0, 0);
         let outcome = read_all(&plan.jobs, Depth::Events, |job, chunk| {

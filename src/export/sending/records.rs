@@ -17,11 +17,13 @@ use crate::transport::{Arrival, Size};
 const LOOK_AGAIN: Duration = Duration::from_secs(5);
 const LEAST_TAKEN: usize = 200;
 
+/// Without its event, which takes most of the memory and is needed only to encode it.
 struct Outgoing {
     entry: Entry,
-    stored: Arc<Journalled>,
     seal: Seal,
     is_first: bool,
+    /// By today's prices, whatever its seal says.
+    has_price: bool,
     place: Option<Place>,
     project: Option<Arc<Project>>,
 }
@@ -31,6 +33,8 @@ struct Outgoing {
 struct Taken {
     envelope: Arc<Envelope>,
     items: Vec<Outgoing>,
+    /// Those of `items`, until they are encoded.
+    events: Vec<Arc<Journalled>>,
     has_more: bool,
 }
 
@@ -85,10 +89,16 @@ impl RecordFeed {
             return Ok(None);
         }
         self.date_adjustments(&mut taken);
-        let records = taken.items.iter().map(Outgoing::record);
+        let events = std::mem::take(&mut taken.events);
+        let records = taken
+            .items
+            .iter()
+            .zip(&events)
+            .map(|(item, stored)| item.record(stored));
         let request = self
             .encoder
             .records(self.signal, &taken.envelope, records, room.bytes);
+        drop(events);
         taken.has_more |= request.items < taken.items.len();
         taken.items.truncate(request.items);
         let body = self.outlet.pack(request, taken.items.len())?;
@@ -126,8 +136,7 @@ impl RecordFeed {
         for item in items.filter(|item| item.entry.stream == Stream::Log(EventName::ApiRequest)) {
             calls += u64::from(item.entry.reason != Reason::Repeated);
             if item.seal.price.cost.is_none() {
-                let cost = self.outlet.gate.prices.cost(&item.stored.event);
-                unpriced.push((item.entry, cost.is_some()));
+                unpriced.push((item.entry, item.has_price));
             }
         }
         late::owe(tx, &self.outlet, &unpriced)?;
@@ -228,12 +237,13 @@ impl RecordFeed {
             let project = labelled.project(seal.project)?;
             taken.items.push(Outgoing {
                 entry: *entry,
-                stored,
+                has_price: seal.price.cost.is_some() || gate.prices.cost(&stored.event).is_some(),
                 seal,
                 is_first,
                 place,
                 project,
             });
+            taken.events.push(stored);
         }
         tx.dequeue(*queue, &withheld, Some(Lane::LeftOut))?;
         tx.dequeue(*queue, &waiting, Some(Lane::Waiting))?;
@@ -248,12 +258,12 @@ impl Outgoing {
         self.is_first && self.entry.stream == Stream::Adjustment
     }
 
-    fn record(&self) -> Record<'_> {
+    fn record<'a>(&'a self, stored: &'a Journalled) -> Record<'a> {
         Record {
             time_nanos: self.seal.time.unwrap_or(self.entry.position),
             stream: self.entry.stream,
-            origin: &self.stored.source.origin,
-            event: &self.stored.event,
+            origin: &stored.source.origin,
+            event: &stored.event,
             project: self.project.as_deref(),
             price: &self.seal.price,
             place: self.place,
@@ -306,7 +316,12 @@ impl Feed for RecordFeed {
 
     fn part(&mut self, items: &[usize]) -> Result<Body, StoreError> {
         self.prepared = None;
-        let records = items.iter().map(|at| self.open.items[*at].record());
+        let part = items.iter().map(|at| &self.open.items[*at]);
+        let read = |tx: &Tx<'_>| tx.events(part.clone().map(|item| item.entry.key()));
+        let events = self.outlet.store.lock().write(Survives::Kill, read)?;
+        let records = part
+            .zip(&events)
+            .filter_map(|(item, stored)| Some(item.record(stored.as_ref()?)));
         let request = self
             .encoder
             .records(self.signal, &self.open.envelope, records, usize::MAX);

@@ -2,7 +2,7 @@
 
 mod coverage;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -11,16 +11,20 @@ use std::time::{Duration, Instant};
 
 use self::coverage::Coverage;
 use super::tail::{Hint, Watch};
-use super::{Reading, Scan};
+use super::{Found, Reading, Scan};
 use crate::kimi::layout::{self, Entry, SESSIONS, WIRE, WirePath};
+use crate::model::Millis;
 use crate::platform;
 
 /// How often the latest wires are polled, and the homes looked for.
 const TICK: Duration = Duration::from_secs(1);
-/// How often the sessions that have no watch are polled.
-const UNWATCHED_PAUSE: Duration = Duration::from_secs(5);
-/// A scan of all wires waits this long for each, which keeps it far under a thousandth of a core.
-const SCAN_PAUSE_PER_WIRE: Duration = Duration::from_millis(25);
+/// The tick once nothing has happened for [`IDLE_AFTER`], and that of the sessions with no watch.
+const SLOW_TICK: Duration = Duration::from_secs(5);
+const IDLE_AFTER: Duration = Duration::from_secs(30);
+/// A scan of all wires waits this long for each, which costs about 0.01% of a core.
+const SCAN_PAUSE_PER_WIRE: Duration = Duration::from_millis(80);
+/// How much more often to scan when there are no hints.
+const HASTE: u32 = 16;
 const SHORTEST_SCAN_PAUSE: Duration = Duration::from_secs(8);
 
 pub enum Look {
@@ -51,7 +55,11 @@ pub struct Follower {
     /// The main wires of the sessions that no watch is left for.
     unwatched: Vec<WirePath>,
     resumed: BTreeSet<WirePath>,
+    /// The homes that have given a hint.
+    heard: HashSet<PathBuf>,
+    began: Millis,
     scan_pause: Duration,
+    last_change: Instant,
     last_tick: Instant,
     last_poll: Instant,
     last_scan: Instant,
@@ -78,7 +86,10 @@ impl Follower {
             must_scan,
             unwatched: Vec::new(),
             resumed: BTreeSet::new(),
+            heard: HashSet::new(),
+            began: Millis::now(),
             scan_pause: SHORTEST_SCAN_PAUSE,
+            last_change: now,
             last_tick: now,
             last_poll: now,
             last_scan: now,
@@ -108,14 +119,23 @@ impl Follower {
         self.unwatched
             .retain(|wire| !self.watch.covers(wire.agent_dir()));
         let wires = u32::try_from(scan.wires.len()).unwrap_or(u32::MAX);
-        let haste = if self.watch.is_working() { 1 } else { 8 };
-        self.scan_pause = (SCAN_PAUSE_PER_WIRE * wires).max(SHORTEST_SCAN_PAUSE) / haste;
+        // A network drive takes a watch, and then says nothing.
+        let is_unheard = |found: &Found| {
+            found.stamp.modified_nanos > self.began.nanos()
+                && !self.heard.contains(found.path.home())
+        };
+        let pause = SCAN_PAUSE_PER_WIRE * wires;
+        self.scan_pause = match self.watch.is_working() && !scan.wires.iter().any(is_unheard) {
+            true => pause.max(SHORTEST_SCAN_PAUSE),
+            false => (pause / HASTE).max(TICK),
+        };
         self.last_scan = Instant::now();
     }
 
     /// Waits until there is something to look at, for a tick at most. `polled` are in each tick.
     pub fn wait(&mut self, polled: &[WirePath]) -> Look {
-        let next_tick = self.last_tick + TICK;
+        let is_idle = self.last_change.elapsed() > IDLE_AFTER && self.scan_pause >= SLOW_TICK;
+        let next_tick = self.last_tick + if is_idle { SLOW_TICK } else { TICK };
         let timeout = if self.must_scan.load(Ordering::Relaxed) || !self.resumed.is_empty() {
             Duration::ZERO
         } else {
@@ -138,7 +158,7 @@ impl Follower {
             self.last_tick = now;
             must_scan |= self.find_homes();
         }
-        if now >= self.last_poll + UNWATCHED_PAUSE {
+        if now >= self.last_poll + SLOW_TICK {
             self.last_poll = now;
             wires.extend(self.unwatched.iter().cloned());
         }
@@ -149,8 +169,12 @@ impl Follower {
         Look::At(wires.into_iter().collect())
     }
 
-    /// Watches all of a session that has come to life. Its other wires are in the next look.
+    /// Watches all of the session of a wire that has changed. Its other wires are in the next look.
     pub fn resume(&mut self, wire: &WirePath) {
+        self.last_change = Instant::now();
+        if !self.heard.contains(wire.home()) {
+            self.scan_pause = self.scan_pause.min(SHORTEST_SCAN_PAUSE);
+        }
         if self.watch.is_working() && !self.watch.covers(wire.session_dir()) {
             let mut wires = std::mem::take(&mut self.resumed);
             self.descend(wire.home(), wire.session_dir(), &mut wires);
@@ -172,7 +196,10 @@ impl Follower {
                 self.watch.retain(|folder| !folder.starts_with(&path));
                 return None;
             }
-            Some((home, _)) => self.descend(&home, &path, wires),
+            Some((home, _)) => {
+                self.descend(&home, &path, wires);
+                self.heard.insert(home);
+            }
             None => {}
         }
         Some(())
