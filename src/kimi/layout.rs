@@ -44,6 +44,13 @@ impl Entry {
 }
 
 impl WirePath {
+    /// Thousands are held at once, so it gets no room to grow.
+    fn in_folder(mut agent_dir: PathBuf) -> Self {
+        agent_dir.push(WIRE);
+        agent_dir.shrink_to_fit();
+        Self(agent_dir)
+    }
+
     pub fn id(&self) -> WireId {
         WireId::of(&self.0)
     }
@@ -138,10 +145,7 @@ pub fn list(home: &Path) -> Listing {
     let agents = descend(&Vec::from_iter(
         sessions.iter().map(|session| session.join(AGENTS)),
     ));
-    let wires = agents
-        .into_iter()
-        .map(|agent| WirePath(agent.join(WIRE)))
-        .collect();
+    let wires = agents.into_iter().map(WirePath::in_folder).collect();
     Listing {
         workspaces,
         sessions,
@@ -156,7 +160,7 @@ pub fn wires_of(home: &Path, session: &str) -> Vec<WirePath> {
     let agents = workspaces.iter().flat_map(|workspace| {
         folders_in(&workspace.join(session).join(AGENTS)).unwrap_or_default()
     });
-    let wires = agents.map(|agent| WirePath(agent.join(WIRE)));
+    let wires = agents.map(WirePath::in_folder);
     // A name with a separator in it leads somewhere else.
     wires.filter(|wire| wire.session() == session).collect()
 }
