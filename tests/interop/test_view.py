@@ -125,7 +125,8 @@ def test_a_call_leads_to_its_neighbours_its_parent_and_its_row_on_a_later_page(p
         wire.result(wire.call("Read", path="a"), "a")
         wire.end()
     wire.answer("The end.")
-    page.goto("/session/long?page=2")
+    page.goto("/session/long")
+    expect(page.locator("#turns")).to_contain_text("1,501–")
     last = page.locator("#turns a[href*='/call/']").last.get_attribute("href")
     page.goto(last)
     expect(page.locator("a[rel=next]")).to_have_count(0)
@@ -136,7 +137,7 @@ def test_a_call_leads_to_its_neighbours_its_parent_and_its_row_on_a_later_page(p
     page.get_by_role("link", name="Its row").click()
     expect(page.locator(f".wanted a[href='{last}']")).to_be_in_viewport()
 
-    page.goto("/session/long")
+    page.goto("/session/long?page=1")
     subagents_call = page.locator("#turns .depth-3 a[href*='/call/']").first
     expect(subagents_call).to_be_hidden()
     press_enter_on(page.locator("#turns summary", has_text="Turn 4"))

@@ -5,6 +5,7 @@
 //! [`ballast`] finds what was sent again and again.
 
 mod ballast;
+mod loose;
 mod misses;
 mod subagents;
 mod tree;
