@@ -1,17 +1,17 @@
 //! The bridge as a whole: catch up, follow, deliver, stop.
 
 use std::ops::ControlFlow;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::supervisor::{Delivery, Order, Supervisor};
 use super::{
-    Exporter, Machine, Observer, Permit, Purpose, Reader, Route, Scope, Status, open_exporters,
+    BridgeError, Ending, Exporter, Machine, Observer, Outcome, Permit, Progress, Purpose, Reader,
+    Reload, Reloaded, Route, Scope, Status, Stopper, open_exporters,
 };
-use crate::ingest::{Follower, Look, Reading, Scan, Waker};
+use crate::ingest::{Follower, Look, Reading, Scan};
 use crate::kimi::layout::WirePath;
-use crate::model::{Millis, Signal};
+use crate::model::Millis;
 use crate::store::{Meta, SharedStore, StoreError, Survives};
 use crate::transport::Cancel;
 
@@ -22,97 +22,12 @@ const FLUSH_TIME: Duration = Duration::from_secs(4);
 /// We look every few seconds, so a longer gap means that the machine was asleep.
 const SLEEP: Duration = Duration::from_secs(15);
 
-#[derive(Debug, thiserror::Error)]
-pub enum BridgeError {
-    #[error(transparent)]
-    Store(#[from] StoreError),
-    #[error(
-        "the exporter of {signal} for {destination} has crashed, which is a bug; nothing is lost by starting again"
-    )]
-    Died { signal: Signal, destination: String },
-}
-
 /// All that the settings decide.
 pub struct Setup {
     pub reading: Reading,
     pub routes: Vec<Route>,
     /// Ends the requests of all `routes`.
     pub cancel: Cancel,
-}
-
-/// Where a running bridge learns that its settings have changed.
-pub trait Reload {
-    /// Says no from a change until [`Reload::reload`] has judged it.
-    fn permit(&self) -> Permit;
-
-    fn reload(&mut self) -> Reloaded;
-}
-
-pub enum Reloaded {
-    /// The bridge is to end, for one with the new settings.
-    New,
-    Same,
-    /// With the reason.
-    Rejected(String),
-}
-
-/// Asks a bridge to flush and return, from any thread.
-#[derive(Clone, Default)]
-pub struct Stopper {
-    asked: Arc<AtomicBool>,
-    waker: Arc<Mutex<Option<Waker>>>,
-}
-
-impl Stopper {
-    pub fn stop(&self) {
-        self.asked.store(true, Ordering::Relaxed);
-        self.waker
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .iter()
-            .for_each(Waker::wake);
-    }
-
-    pub fn is_asked(&self) -> bool {
-        self.asked.load(Ordering::Relaxed)
-    }
-}
-
-#[derive(Clone, Copy, Debug)]
-pub enum Progress {
-    Read {
-        bytes: u64,
-        of: u64,
-    },
-    Sent {
-        items: u64,
-    },
-    /// The catch-up is journalled, and `run` goes on to follow.
-    Following,
-}
-
-pub enum Ending {
-    Stopped(Box<Outcome>),
-    /// The settings have changed, and a new bridge is to go on.
-    Outdated,
-}
-
-#[derive(Debug)]
-pub struct Outcome {
-    pub deliveries: Vec<Delivery>,
-    pub status: Status,
-    /// Files and folders that this bridge could not read.
-    pub unread: usize,
-    /// Stopped before the wires were read to their ends.
-    pub interrupted: bool,
-}
-
-impl Outcome {
-    /// Everything was read, and all that was ready was acknowledged.
-    pub fn is_complete(&self) -> bool {
-        let is_delivered = |delivery: &Delivery| delivery.drained && delivery.totals.refused == 0;
-        !self.interrupted && self.unread == 0 && self.deliveries.iter().all(is_delivered)
-    }
 }
 
 pub struct Bridge {
@@ -191,11 +106,7 @@ impl Bridge {
         progress: &dyn Fn(Progress),
     ) -> Result<Ending, BridgeError> {
         let (mut follower, permit) = (Follower::new(self.reading.clone()), settings.permit());
-        *self
-            .stopper
-            .waker
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner) = Some(follower.waker());
+        self.stopper.wake_by(follower.waker());
         // Nothing is sent before all is journalled: Loki refuses entries far behind its newest.
         if self
             .pass(Scope::Everything, Some(&mut follower), progress)?

@@ -4,6 +4,8 @@
 
 mod behind;
 mod bridge;
+mod control;
+mod outcome;
 mod reading;
 mod sending;
 mod settings;
@@ -11,9 +13,9 @@ mod status;
 mod supervisor;
 
 pub use self::behind::{is_behind, wires_behind};
-pub use self::bridge::{
-    Bridge, BridgeError, Ending, Outcome, Progress, Reload, Reloaded, Setup, Stopper,
-};
+pub use self::bridge::{Bridge, Setup};
+pub use self::control::{Reload, Reloaded, Stopper};
+pub use self::outcome::{BridgeError, Ending, Outcome, Progress};
 pub use self::reading::{Observer, Reader, Scope};
 pub use self::sending::{
     Exporter, Machine, Permit, Purpose, Route, Step, Totals, open_exporters, requeue,

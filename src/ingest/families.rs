@@ -8,11 +8,11 @@ use std::convert::Infallible;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
+use super::scan::CLOCK_STEP;
 use super::tail::{self, Stamp};
 use super::{Found, Health, Job, Plan, Reading, Scan, scan};
 use crate::kimi::layout::WirePath;
@@ -22,8 +22,6 @@ use crate::model::{Fingerprint, Millis, Name, WireId};
 
 /// Enough for a wire's first line, or for a line with a time if that one is lost.
 const HEAD_BYTES: u64 = 1 << 20;
-/// More than a clock is ever set back by.
-const CLOCK_STEP: Duration = Duration::from_hours(26);
 
 /// What ties a wire to its copies.
 #[derive(Clone, Copy, Debug)]
@@ -137,11 +135,7 @@ impl Member {
         match (birth, time) {
             (Birth::Empty, _) => false,
             (Birth::Known(born), Some(time)) if *born > time + CLOCK_STEP => false,
-            (_, Some(time)) => {
-                let tail = tail::last_bytes(found.path.file(), found.stamp).ok();
-                let last = tail.and_then(|tail| peek::last_time(&tail));
-                last.is_none_or(|last| last + CLOCK_STEP >= time)
-            }
+            (_, Some(time)) => found.reaches(time),
             (_, None) => true,
         }
     }

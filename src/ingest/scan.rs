@@ -1,20 +1,35 @@
 //! Finds every wire of the homes, with its stamp.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use foldhash::HashSet;
 use rayon::prelude::*;
 
 use super::Unreadable;
-use super::tail::Stamp;
+use super::tail::{self, Stamp};
 use crate::kimi::homes::has_sessions;
 use crate::kimi::layout::{self, WirePath, Wireless, is_absence};
-use crate::model::{HomeId, Losses};
+use crate::kimi::wire::peek;
+use crate::model::{HomeId, Losses, Millis};
+
+/// A wire's last record is its latest, unless the clock was set back. A wrong time zone does that
+/// by less than this.
+pub(super) const CLOCK_STEP: Duration = Duration::from_hours(26);
 
 #[derive(Clone, Debug)]
 pub struct Found {
     pub path: WirePath,
     pub stamp: Stamp,
+}
+
+impl Found {
+    /// Whether it may have a record from `time` on. In doubt, it may.
+    pub(super) fn reaches(&self, time: Millis) -> bool {
+        let tail = tail::last_bytes(self.path.file(), self.stamp).ok();
+        let last = tail.and_then(|tail| peek::last_time(&tail));
+        last.is_none_or(|last| last + CLOCK_STEP >= time)
+    }
 }
 
 #[derive(Debug, Default)]

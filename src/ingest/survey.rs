@@ -2,19 +2,14 @@
 
 use std::collections::hash_map::Entry;
 use std::convert::Infallible;
-use std::time::Duration;
 
 use foldhash::HashMap;
 use rayon::prelude::*;
 
-use super::{Found, Job, Ledger, Plan, Reading, Scan, Unreadable, claim, read_all, scan, tail};
+use super::{Job, Ledger, Plan, Reading, Scan, Unreadable, claim, read_all, scan};
 use crate::kimi::resolve::Pending;
-use crate::kimi::wire::{Depth, peek};
+use crate::kimi::wire::Depth;
 use crate::model::{AgentKey, Event, Fingerprint, Identity, Losses, Millis, Origin, WireCreated};
-
-/// A wire's last record is its latest, unless the clock was set back. A wrong time zone does that
-/// by less than this.
-const CLOCK_STEP: Duration = Duration::from_hours(26);
 
 #[derive(Debug, Default)]
 pub struct Health {
@@ -77,13 +72,10 @@ impl Survey {
         let mut wires = std::mem::take(&mut scan.wires);
         // An old wire can be what excludes a newer one: its fork's, or its subagent's.
         if since > Millis::EPOCH && reading.exclude.is_empty() {
-            let is_wanted = |found: &Found| {
-                let last = tail::last_bytes(found.path.file(), found.stamp)
-                    .ok()
-                    .and_then(|tail| peek::last_time(&tail));
-                last.is_none_or(|last| last + CLOCK_STEP >= since)
-            };
-            wires = wires.into_par_iter().filter(is_wanted).collect();
+            wires = wires
+                .into_par_iter()
+                .filter(|found| found.reaches(since))
+                .collect();
         }
         let plan = Plan::of(wires.into_iter().map(|found| found.path), reading);
         Self { plan, scan }

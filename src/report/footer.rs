@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use super::Totals;
-use crate::ingest::{Plan, Reading, Survey, survey_jobs};
+use crate::ingest::{Families, Plan, Reading, Survey, survey_jobs};
 use crate::kimi::layout::{self, WirePath};
 use crate::kimi::wire::Depth;
 use crate::kimi::{SessionInfo, StatusInput};
@@ -86,6 +86,11 @@ fn with_sources(reading: &Reading, session: Option<&Name>) -> Vec<WirePath> {
     while let Some(name) = next.filter(|name| seen.insert(name.clone())) {
         let own = homes.iter().flat_map(|home| layout::wires_of(home, &name));
         let own: Vec<_> = own.collect();
+        if let Some(session) = session.filter(|_| own.is_empty() && !wires.is_empty()) {
+            // A source is deleted, so only a look at all sessions tells who else has its calls.
+            let family = Families::default().of_session(reading, session);
+            return family.map_or(wires, |family| family.wires);
+        }
         next = own
             .first()
             .and_then(|wire| SessionInfo::read(wire.session_dir()).forked_from);

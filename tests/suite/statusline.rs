@@ -112,3 +112,18 @@ fn it_marks_calls_that_no_bridge_reads_or_no_endpoint_takes() {
     user.export(&[]);
     assert!(!is_marked());
 }
+
+#[test]
+fn a_fork_of_a_deleted_fork_has_only_its_own_calls() {
+    let user = user("");
+    let mut first = Writer::new(&user.home(), "first");
+    first.age = Duration::from_hours(100);
+    first.call(1);
+    let third = Writer::new(&user.home(), "third");
+    fs::copy(&first.wire, &third.wire).unwrap();
+    let state =
+        json!({"forkedFrom": "second", "createdAt": jiff::Timestamp::now().as_millisecond() + 1});
+    write(&third.session.join("state.json"), state.to_string());
+    third.call(2);
+    assert!(of_session(&user, "third").starts_with("session $2.00"));
+}
