@@ -93,13 +93,21 @@ def resumed(bench: Bench) -> None:
     """Only the wire changes, which is all that every release of Kimi Code is sure to change."""
     with following(bench) as bridge:
         agents = [Agent(bench.store, wire) for wire in bench.store.old_wires(7)]
+        # After this long it polls less often.
+        time.sleep(31)
         for agent in agents:
             agent.work(1)
             # Out of step with any round period of polling.
             time.sleep(1.3)
         delays = bridge.delays(*agents)
         result = f"{statistics.median(delays) / 1000:.3f} s, at worst {max(delays) / 1000:.3f} s"
-        print_row("`run`, until a resumed old session's call arrives", result, bridge.peak_mebibytes(), "", "Seconds")
+        print_row(
+            "`run`, until a resumed old session's call arrives",
+            result,
+            bridge.peak_mebibytes(),
+            "",
+            at_most(max(delays) / 1000, 10, " s"),
+        )
 
 
 def sessions(bench: Bench, count: int = 20) -> None:

@@ -3,10 +3,12 @@
 use std::collections::hash_map::Entry;
 use std::convert::Infallible;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
-use super::{Job, Ledger, Plan, Reading, Scan, Unreadable, claim, read_all, scan};
+use super::{Found, Job, Ledger, Plan, Reading, Scan, Unreadable, claim, read_all, scan};
+use crate::kimi::SessionInfo;
+use crate::kimi::layout::WirePath;
 use crate::kimi::resolve::Pending;
 use crate::kimi::wire::Depth;
 use crate::model::{AgentKey, Event, Fingerprint, Identity, Losses, Millis, Origin, WireCreated};
@@ -69,15 +71,19 @@ pub struct Survey {
 impl Survey {
     pub fn plan(reading: &Reading, since: Millis) -> Self {
         let mut scan = scan(&reading.distinct_homes());
-        let mut wires = std::mem::take(&mut scan.wires);
-        // An old wire can be what excludes a newer one: its fork's, or its subagent's.
-        if since > Millis::EPOCH && reading.exclude.is_empty() {
-            wires = wires
+        let wires = std::mem::take(&mut scan.wires);
+        let (wanted, old): (Vec<_>, Vec<_>) = match since {
+            Millis::EPOCH => (wires, Vec::new()),
+            _ => wires
                 .into_par_iter()
-                .filter(|found| found.reaches(since))
-                .collect();
-        }
-        let plan = Plan::of(wires.into_iter().map(|found| found.path), reading);
+                .partition(|found| found.reaches(since)),
+        };
+        let mut plan = match reading.exclude.is_empty() {
+            true => Plan::of(wanted.into_iter().map(|found| found.path), reading),
+            false => Plan::of(with_relatives(wanted, &old), reading),
+        };
+        let old: HashSet<_> = old.iter().map(|found| found.path.id()).collect();
+        plan.jobs.retain(|job| !old.contains(&job.path.id()));
         Self { plan, scan }
     }
 
@@ -91,6 +97,37 @@ impl Survey {
         health.notices.extend(plan.notices);
         health
     }
+}
+
+/// An old wire can be what excludes a newer one, so it is planned if it is in the same session or
+/// in one that that was forked from.
+fn with_relatives(wanted: Vec<Found>, old: &[Found]) -> impl Iterator<Item = WirePath> {
+    let mut by_session = HashMap::<_, Vec<_>>::default();
+    for Found { path, .. } in old {
+        by_session
+            .entry(path.session())
+            .or_default()
+            .push(path.clone());
+    }
+    let mut wires = Vec::from_iter(wanted.into_iter().map(|found| found.path));
+    let (mut seen, mut next) = (HashSet::default(), 0);
+    while let Some(wire) = wires.get(next).filter(|_| !by_session.is_empty()) {
+        next += 1;
+        if seen.insert(wire.session_dir().to_owned()) {
+            let sessions = [
+                Some(wire.session()),
+                SessionInfo::read(wire.session_dir()).forked_from,
+            ];
+            wires.extend(
+                sessions
+                    .iter()
+                    .flatten()
+                    .filter_map(|name| by_session.remove(name))
+                    .flatten(),
+            );
+        }
+    }
+    wires.into_iter()
 }
 
 pub fn survey_jobs(jobs: &[Job], depth: Depth, each: impl FnMut(&Origin, &Event)) -> Health {

@@ -23,12 +23,7 @@ pub struct Footer {
 
 impl Footer {
     pub fn new(reading: &Reading, input: StatusInput, midnight: Millis) -> Self {
-        // With exclusions a survey would read every wire. They are applied to these below.
-        let everywhere = Reading {
-            homes: reading.homes.clone(),
-            ..Reading::default()
-        };
-        let recent = Survey::plan(&everywhere, midnight).plan.jobs;
+        let recent = Survey::plan(reading, midnight).plan.jobs;
         let mut wires = BTreeSet::from_iter(recent.into_iter().map(|job| job.path));
         let id = input.session.as_ref();
         wires.extend(with_sources(reading, id));

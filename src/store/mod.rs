@@ -109,7 +109,8 @@ impl Store {
     pub fn begin(&self, survives: Survives) -> Result<Tx<'_>, Fault> {
         if self.survives.get() != Some(survives) {
             self.connection.execute_batch(match survives {
-                Survives::PowerLoss => "PRAGMA synchronous = FULL",
+                // The same as FULL but in bulk, where a commit is the removal of a file.
+                Survives::PowerLoss => "PRAGMA synchronous = EXTRA",
                 Survives::Kill => "PRAGMA synchronous = NORMAL",
             })?;
             self.survives.set(Some(survives));

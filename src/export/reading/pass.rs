@@ -66,7 +66,7 @@ impl<'a> Pass<'a> {
         observer: &mut dyn Observer,
     ) -> Result<Option<Tally>, Fault> {
         match bytes_to_read(plan, changes) {
-            total @ BULK_BYTES.. => self
+            total @ BULK_BYTES.. if self.is_complete => self
                 .store
                 .in_bulk(|| self.read(plan, changes, total, observer)),
             total => self.read(plan, changes, total, observer),

@@ -52,7 +52,7 @@ pub struct Follower {
     waker: Waker,
     /// Set when hints were dropped, or may have been missed.
     must_scan: Arc<AtomicBool>,
-    /// The main wires of the sessions that no watch is left for.
+    /// Those that no watch is left for.
     unwatched: Vec<WirePath>,
     resumed: BTreeSet<WirePath>,
     /// The homes that have given a hint.
@@ -104,7 +104,7 @@ impl Follower {
 
     /// Moves the watches to where `scan` says that they are needed most.
     pub fn cover(&mut self, scan: &Scan) {
-        let coverage = Coverage::of(self.homes.keys(), scan);
+        let coverage = Coverage::of(self.homes.keys(), scan, Millis::now());
         self.watch
             .retain(|folder| coverage.folders.contains(folder));
         for folder in &coverage.folders {
