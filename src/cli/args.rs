@@ -36,6 +36,9 @@ pub struct Places {
     /// Where the journal is kept [env: KIMI_OTEL_STATE_DIR] [default: the platform's state folder]
     #[arg(long, value_name = "DIR", global = true)]
     pub state_dir: Option<PathBuf>,
+    /// For a service or a hook: where the journal is kept unless a file says otherwise
+    #[arg(long, value_name = "DIR", global = true, hide = true)]
+    pub default_state_dir: Option<PathBuf>,
     /// The configuration file [env: KIMI_OTEL_CONFIG] [default: kimi-otel/config.toml in the platform's folder]
     #[arg(long, value_name = "FILE", global = true)]
     pub config: Option<PathBuf>,
@@ -315,6 +318,11 @@ impl Places {
             "state_dir",
             "--state-dir",
             self.state_dir.as_ref().map(text),
+        );
+        layer.flag(
+            "default_state_dir",
+            "--default-state-dir",
+            self.default_state_dir.as_ref().map(text),
         );
         layer.flag("endpoint", "--endpoint", sending.endpoint.clone());
         layer.flag("protocol", "--protocol", sending.protocol.clone());

@@ -17,10 +17,12 @@ use super::args::Places;
 use crate::config::Config;
 use crate::export::Stopper;
 use crate::platform::{self, process};
-use crate::setup::Launch;
+use crate::setup::{Launch, StateFlag};
 use crate::store::Store;
 
 const STOP_REQUEST: &str = "stop";
+/// Locked by a bridge, and not by an `export` or any other owner of the state.
+const FOLLOWING: &str = "following";
 const OBEY_WITHIN: Duration = Duration::from_secs(1);
 const PATIENCE: Duration = Duration::from_secs(15);
 /// A bridge takes the lock before it finds out that its state is unusable.
@@ -44,9 +46,15 @@ pub fn start_as_a_service(config: &Config) -> Result<ExitCode> {
 }
 
 /// For Kimi Code, which waits for us and acts on what we print.
-pub fn start_from_hook(config: &Config) -> Result<()> {
+pub fn start_from_hook(config: &Config, places: &Places) -> Result<()> {
     let dir = config.state_dir()?;
-    if !Store::is_in_use(&dir) {
+    // `state_dir` has changed under a bridge, and a second one would send everything again.
+    let is_unmoved = !dir.exists()
+        && places
+            .default_state_dir
+            .as_deref()
+            .is_some_and(Store::is_in_use);
+    if !Store::is_in_use(&dir) && !is_unmoved {
         spawn(bridge_as_a_service(config)?, &dir)?;
     }
     Ok(())
@@ -54,8 +62,8 @@ pub fn start_from_hook(config: &Config) -> Result<()> {
 
 fn bridge(config: &Config) -> Result<Command> {
     let mut command = Command::new(env::current_exe()?);
-    command.args(["start", "--detached", "--state-dir"]);
-    command.arg(path::absolute(config.state_dir()?)?);
+    command.args(["start", "--detached"]);
+    command.args(StateFlag::of(config)?.words());
     if let Some(file) = config.path.as_deref().filter(|file| file.exists()) {
         command.arg("--config").arg(path::absolute(file)?);
     }
@@ -97,6 +105,7 @@ fn size(file: &Path) -> u64 {
 }
 
 fn start_and_confirm(command: Command, dir: &Path) -> Result<ExitCode> {
+    wait_for_owner(dir, || is_locked(&dir.join(FOLLOWING)))?;
     if Store::is_in_use(dir) {
         writeln!(io::stdout(), "The bridge is running already.")?;
         return Ok(ExitCode::SUCCESS);
@@ -158,8 +167,13 @@ pub fn ask_to_stop(dir: &Path) -> Result<bool> {
     }
     let request = platform::private_file().open(dir.join(STOP_REQUEST))?;
     request.lock()?;
+    wait_for_owner(dir, || false).map(|()| true)
+}
+
+/// Until the state is free, or its owner `may_stay`.
+fn wait_for_owner(dir: &Path, may_stay: impl Fn() -> bool) -> Result<()> {
     let began = Instant::now();
-    while Store::is_in_use(dir) {
+    while Store::is_in_use(dir) && !may_stay() {
         if began.elapsed() > PATIENCE {
             bail!(
                 "{} is still in use, by an `export` or by a bridge of version 0.1; end that process first",
@@ -168,15 +182,24 @@ pub fn ask_to_stop(dir: &Path) -> Result<bool> {
         }
         thread::sleep(LOOK_AGAIN);
     }
-    Ok(true)
+    Ok(())
 }
 
-/// The bridge's side of [`ask_to_stop`].
-pub fn obey_stop(dir: PathBuf, runtime: &Handle, stopper: Stopper) {
-    let request = dir.join(STOP_REQUEST);
+fn is_locked(path: &Path) -> bool {
     let is_held = |file: File| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));
+    File::open(path).is_ok_and(is_held)
+}
+
+/// The bridge's side of [`ask_to_stop`], and its sign to `start` that it is one.
+pub fn obey_stop(dir: PathBuf, runtime: &Handle, stopper: Stopper) {
     runtime.spawn(async move {
-        while !File::open(&request).is_ok_and(is_held) {
+        let mut sign = None;
+        while !is_locked(&dir.join(STOP_REQUEST)) {
+            // At first the folder may be missing, or the lock with a bridge that is about to lose.
+            sign = sign.or_else(|| {
+                let file = platform::private_file().open(dir.join(FOLLOWING)).ok()?;
+                file.try_lock().is_ok().then_some(file)
+            });
             tokio::time::sleep(OBEY_WITHIN).await;
         }
         stopper.stop();

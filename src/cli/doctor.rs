@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use super::{exit_code, hook, queue_name, runtime, status};
+use super::{exit_code, hook, hook_check, queue_name, runtime, status};
 use crate::config::{Config, ConfigError};
 use crate::export::{Destination, Status, wires_behind};
 use crate::ingest::{Health, Reading};
@@ -249,6 +249,9 @@ impl Checks {
     }
 
     fn service(&mut self, config: &Config) {
+        if let Some(problem) = hook_check::problem(config) {
+            return self.add(Level::Problem, format!("service: {problem}"));
+        }
         let (level, finding) = match config
             .dirs
             .as_ref()

@@ -9,17 +9,27 @@ use jiff::tz::TimeZone;
 use super::args::Forget;
 use super::bad_usage;
 use crate::config::{Config, ConfigError, parse_moment};
+use crate::kimi::layout::wires_of;
 use crate::model::{Millis, Name, SessionKey};
 use crate::report::grouped;
-use crate::store::{Forgetting, Store, Survives};
+use crate::store::{Fault, Forgetting, Store, Survives};
 
 pub fn forget(config: &Config, options: &Forget) -> Result<ExitCode> {
     let before = options.before.as_deref().map(parse_limit).transpose()?;
-    let store = Store::own_or_visit(&config.state_dir()?)?;
-    let session = options.session.as_deref();
+    let (dir, session) = (config.state_dir()?, options.session.as_deref());
+    let store = match (Store::own_or_visit(&dir), session) {
+        (Err(error), Some(id))
+            if matches!(error.fault, Fault::Missing) && is_in_homes(config, id)? =>
+        {
+            Store::own(&dir)?
+        }
+        (store, _) => store?,
+    };
     let what = Forgetting {
         before: before.unwrap_or(Millis::MAX),
-        session: session.map(|id| find_session(&store, id)).transpose()?,
+        session: session
+            .map(|id| find_session(&store, config, id))
+            .transpose()?,
     };
     let deleted = store.write(Survives::PowerLoss, |tx| tx.forget(what))?;
     let scrubbed = store.scrub();
@@ -48,13 +58,18 @@ fn parse_limit(text: &str) -> Result<Millis, ConfigError> {
     }
 }
 
-fn find_session(store: &Store, id: &str) -> Result<SessionKey> {
+fn find_session(store: &Store, config: &Config, id: &str) -> Result<SessionKey> {
     let key = SessionKey::of(id);
-    if !store.read(|tx| tx.session_keys())?.contains(&key) {
+    if !store.read(|tx| tx.session_keys())?.contains(&key) && !is_in_homes(config, id)? {
         bail!(
-            "the journal has no session `{}`; give its whole id, as `kimi-otel report --by session` shows it",
+            "the journal has no session `{}`, nor has any home; give its whole id, as `kimi-otel report --by session` shows it",
             Name::new(id)
         );
     }
     Ok(key)
+}
+
+fn is_in_homes(config: &Config, id: &str) -> Result<bool, ConfigError> {
+    let homes = config.reading()?.distinct_homes();
+    Ok(homes.iter().any(|home| !wires_of(home, id).is_empty()))
 }

@@ -1,5 +1,6 @@
 //! `hook`.
 
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
@@ -9,6 +10,7 @@ use super::args::ServiceAction;
 use super::{background, exit_code, service};
 use crate::config::{Config, ConfigError};
 use crate::export::Destination;
+use crate::kimi::homes;
 use crate::platform::pattern;
 use crate::setup::Hook;
 
@@ -35,7 +37,7 @@ pub fn hook(config: &Config, action: ServiceAction) -> Result<ExitCode> {
         }
         ServiceAction::Uninstall => {
             let mut was_installed = false;
-            for hook in &hooks {
+            for hook in hooks.iter().chain(&installed(config)) {
                 was_installed |= hook.uninstall()?;
             }
             if was_installed {
@@ -48,6 +50,12 @@ pub fn hook(config: &Config, action: ServiceAction) -> Result<ExitCode> {
             }
         }
         ServiceAction::Status => {
+            let mut hooks = hooks;
+            for hook in installed(config) {
+                if hooks.iter().all(|known| known.file() != hook.file()) {
+                    hooks.push(hook);
+                }
+            }
             for hook in &hooks {
                 let not = if hook.is_installed() { "" } else { "not " };
                 writeln!(out, "{not}installed in {}", hook.file().display())?;
@@ -59,7 +67,16 @@ pub fn hook(config: &Config, action: ServiceAction) -> Result<ExitCode> {
 }
 
 pub fn is_installed(config: &Config) -> bool {
-    hooks(config).is_ok_and(|hooks| hooks.iter().any(Hook::is_installed))
+    !installed(config).is_empty()
+}
+
+/// Also in a home that `homes` no longer names, as far as we can think of it.
+pub fn installed(config: &Config) -> Vec<Hook> {
+    let named = [config, &config.files_only()].map(|config| config.homes().unwrap_or_default());
+    let usual = config.dirs.iter().flat_map(homes::defaults);
+    let homes: BTreeSet<_> = named.into_iter().flatten().chain(usual).collect();
+    let hooks = homes.iter().map(|home| Hook::of(home));
+    hooks.filter(Hook::is_installed).collect()
 }
 
 /// Of the homes that the files name, or else of the command's own. Homes that the desktop app or an

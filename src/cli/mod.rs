@@ -6,6 +6,7 @@ mod console;
 mod doctor;
 mod forget;
 mod hook;
+mod hook_check;
 mod init;
 mod reload;
 mod report;
@@ -50,7 +51,11 @@ pub fn main() -> ExitCode {
 }
 
 fn dispatch(Cli { command, places }: &Cli) -> Result<ExitCode> {
-    let environment = config::environment();
+    let mut environment = config::environment();
+    if places.default_state_dir.is_some() {
+        // A service or a hook has one state, whatever the variables of its parent say.
+        environment.remove("KIMI_OTEL_STATE_DIR");
+    }
     let load = |sending: &Sending| {
         Config::load(
             places.layer(sending),
@@ -98,7 +103,7 @@ fn dispatch(Cli { command, places }: &Cli) -> Result<ExitCode> {
             send::run(plain()?)
         }
         Command::Start(start) if start.hook => {
-            let started = plain().map_err(Into::into).and_then(|config| background::start_from_hook(&config));
+            let started = plain().map_err(Into::into).and_then(|config| background::start_from_hook(&config, places));
             // Kimi Code must not be disturbed, and `doctor` tells the user.
             if let Err(error) = started {
                 tracing::debug!("{error:#}");

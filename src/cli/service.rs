@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail};
 use super::args::ServiceAction;
 use super::{background, exit_code};
 use crate::config::{Config, ConfigError};
-use crate::setup::{Launch, Service, ServiceState};
+use crate::setup::{Launch, Service, ServiceState, StateFlag};
 
 /// Until then, a manager may not yet call its service running.
 const TIME_TO_START: Duration = Duration::from_secs(3);
@@ -83,5 +83,6 @@ pub fn prepare(config: &Config) -> Result<Launch> {
     }
     let dirs = config.dirs.as_ref().ok_or(ConfigError::NoHome("HOME"))?;
     let dir = config.state_dir()?;
-    Launch::new(file, &dir, dirs).with_context(|| format!("cannot write in {}", dir.display()))
+    Launch::new(file, &dir, StateFlag::of(config)?, dirs)
+        .with_context(|| format!("cannot write in {}", dir.display()))
 }

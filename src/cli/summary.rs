@@ -12,7 +12,7 @@ pub fn conclude(outcome: &Outcome) -> ExitCode {
     let mut parts = vec![if outcome.interrupted {
         "stopped while reading".to_owned()
     } else {
-        sent(&outcome.deliveries)
+        sent(outcome)
     }];
     parts.extend(waiting(outcome));
     if parts.len() == 1 && !outcome.interrupted {
@@ -31,10 +31,16 @@ fn amount(signal: Signal, count: u64) -> String {
     format!("{} {unit}", grouped(count))
 }
 
-/// Empty for `default`, so that a user with one destination never meets the word.
-fn naming(preposition: &str, destination: &str) -> String {
+/// Empty for a lone `default`, so that a user with one destination never meets the word.
+fn naming(preposition: &str, destination: &str, outcome: &Outcome) -> String {
+    let known = outcome.status.queues().map(|(name, ..)| name);
+    let used = outcome
+        .deliveries
+        .iter()
+        .map(|delivery| &*delivery.destination);
+    let is_alone = known.chain(used).all(|name| name == destination);
     match destination {
-        Destination::DEFAULT => String::new(),
+        Destination::DEFAULT if is_alone => String::new(),
         Destination::GUEST => format!(" {preposition} that endpoint"),
         _ => format!(" {preposition} {destination}"),
     }
@@ -60,7 +66,7 @@ fn log_failure(
     }
 }
 
-fn sent(deliveries: &[Delivery]) -> String {
+fn sent(outcome: &Outcome) -> String {
     let of_one = |own: &[Delivery]| {
         let amounts: Vec<_> = own
             .iter()
@@ -69,32 +75,32 @@ fn sent(deliveries: &[Delivery]) -> String {
         format!(
             "sent {}{}",
             amounts.join(", "),
-            naming("to", &own[0].destination)
+            naming("to", &own[0].destination, outcome)
         )
     };
     Vec::from_iter(
-        deliveries
+        outcome
+            .deliveries
             .chunk_by(|a, b| a.destination == b.destination)
             .map(of_one),
     )
     .join("; ")
 }
 
-fn waiting(
-    Outcome {
+fn waiting(outcome: &Outcome) -> Vec<String> {
+    let Outcome {
         deliveries,
         status,
         unread,
         ..
-    }: &Outcome,
-) -> Vec<String> {
+    } = outcome;
     let mut parts = Vec::new();
     let mut mention = |count: fn(&SignalStatus) -> u64, state: &str| {
         for (destination, signal, queue) in status.queues().filter(|(.., queue)| count(queue) > 0) {
             parts.push(format!(
                 "{}{} {state}",
                 amount(signal, count(queue)),
-                naming("for", destination)
+                naming("for", destination, outcome)
             ));
         }
     };

@@ -23,6 +23,10 @@ pub enum Kind {
 }
 
 impl Kind {
+    pub fn identifies_us(self) -> bool {
+        matches!(self, Credential | ClientIdentity)
+    }
+
     /// Such a setting must never follow to another endpoint.
     pub fn is_of_endpoint(self) -> bool {
         matches!(self, Connection | Credential | ClientIdentity)

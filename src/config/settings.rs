@@ -33,7 +33,8 @@ impl Config {
     }
 
     pub fn state_dir(&self) -> Result<PathBuf, ConfigError> {
-        let named = self.get("state_dir").map(Entry::path).transpose()?;
+        let entry = self.get("state_dir").or(self.get("default_state_dir"));
+        let named = entry.map(Entry::path).transpose()?;
         named
             .or_else(|| Some(self.dirs.as_ref()?.state.join(APP)))
             .ok_or(ConfigError::NoHome("--state-dir"))

@@ -44,6 +44,18 @@ impl Hook {
             .is_ok_and(|(_, hooks)| hooks.iter().any(is_ours))
     }
 
+    /// The program or the configuration that our entries name, if it is gone.
+    pub fn missing_file(&self) -> Option<PathBuf> {
+        let (_, hooks) = self.read().ok()?;
+        let command = hooks.iter().find_map(our_command)?;
+        // The reverse of `process::quote`.
+        let words = command.strip_prefix('\'')?.strip_suffix('\'')?.split("' '");
+        let words: Vec<_> = words.map(|word| word.replace(r"'\''", "'")).collect();
+        let config = words.iter().skip_while(|word| *word != "--config").nth(1);
+        let mut files = words.first().into_iter().chain(config).map(PathBuf::from);
+        files.find(|file| !file.is_file())
+    }
+
     /// Replaces those of an earlier install.
     pub fn install(&self, launch: &Launch) -> Result<(), HookError> {
         let words = launch.command(&["start", "--hook"]);
@@ -97,6 +109,9 @@ impl Hook {
 }
 
 fn is_ours(hook: &Table) -> bool {
-    let command = hook.get("command").and_then(Item::as_str);
-    command.is_some_and(|command| command.ends_with(ENDING))
+    our_command(hook).is_some()
+}
+
+fn our_command(hook: &Table) -> Option<&str> {
+    hook.get("command")?.as_str()?.strip_suffix(ENDING)
 }

@@ -1,26 +1,62 @@
 //! What a service or a hook runs: a path to this program that lasts, and the files that it uses.
 
+use std::ffi::OsStr;
 use std::path::{self, Path, PathBuf};
 use std::{env, fs, io};
 
 use tempfile::NamedTempFile;
 
+use crate::config::{Config, ConfigError};
+use crate::export::Destination;
 use crate::platform::{self, APP, UserDirs};
+
+/// Leads a process that lacks this shell's flags and `XDG_*` to the same state.
+pub struct StateFlag {
+    name: &'static str,
+    dir: PathBuf,
+}
+
+impl StateFlag {
+    /// It yields to a `state_dir` that a file gets later, unless it overrides one now.
+    pub fn of(config: &Config) -> Result<Self, ConfigError> {
+        let absolute = |dir: PathBuf| path::absolute(&dir).unwrap_or(dir);
+        let (dir, files) = (absolute(config.state_dir()?), config.files_only());
+        let (name, dir) = match &config.dirs {
+            _ if !files.is_set(Destination::DEFAULT, "state_dir") => ("--default-state-dir", dir),
+            Some(dirs) if files.state_dir().is_ok_and(|own| absolute(own) == dir) => {
+                ("--default-state-dir", dirs.state.join(APP))
+            }
+            _ => ("--state-dir", dir),
+        };
+        Ok(Self { name, dir })
+    }
+
+    pub fn words(&self) -> [&OsStr; 2] {
+        [self.name.as_ref(), self.dir.as_ref()]
+    }
+}
 
 pub struct Launch {
     program: PathBuf,
     config: Option<PathBuf>,
     state_dir: PathBuf,
+    state_flag: StateFlag,
 }
 
 impl Launch {
-    pub fn new(config: Option<&Path>, state_dir: &Path, dirs: &UserDirs) -> io::Result<Self> {
+    pub fn new(
+        config: Option<&Path>,
+        state_dir: &Path,
+        state_flag: StateFlag,
+        dirs: &UserDirs,
+    ) -> io::Result<Self> {
         let state_dir = path::absolute(state_dir)?;
         platform::create_private_dir(&state_dir)?;
         Ok(Self {
             program: lasting_program(&state_dir, dirs)?,
             config: config.map(path::absolute).transpose()?,
             state_dir,
+            state_flag,
         })
     }
 
@@ -36,8 +72,7 @@ impl Launch {
         let word = |path: &Path| path.to_string_lossy().into_owned();
         let mut command = vec![word(&self.program)];
         command.extend(words.iter().map(|word| (*word).to_owned()));
-        // It does not see this shell's `XDG_*`, and must not start a second state.
-        command.extend(["--state-dir".to_owned(), word(&self.state_dir)]);
+        command.extend(self.state_flag.words().map(|part| word(part.as_ref())));
         if let Some(config) = &self.config {
             command.extend(["--config".to_owned(), word(config)]);
         }
@@ -79,7 +114,7 @@ fn lasting_program(state_dir: &Path, dirs: &UserDirs) -> io::Result<PathBuf> {
 }
 
 fn is_passing(path: &Path, dirs: &UserDirs) -> bool {
-    let is_version_or_cache = |part: &std::ffi::OsStr| {
+    let is_version_or_cache = |part: &OsStr| {
         let part = part.to_string_lossy();
         part.contains(env!("CARGO_PKG_VERSION")) || part == "_npx" || part.starts_with("archive-v")
     };

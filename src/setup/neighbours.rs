@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use toml::Value;
 use url::Url;
 
-use crate::config::{Environment, Layer, parse_endpoint, parse_pairs};
+use crate::config::{Environment, Key, Kind, Layer, parse_endpoint, parse_pairs};
+use crate::model::Signal;
 use crate::platform::{UserDirs, process, text};
 use crate::transport::{Secret, is_loopback};
 
@@ -14,6 +15,8 @@ use crate::transport::{Secret, is_loopback};
 #[derive(Clone, Debug, Default)]
 pub struct Offer {
     pub settings: BTreeMap<String, Value>,
+    /// Those that its program sees, if they are not just the shell's.
+    pub variables: Option<Environment>,
     /// What its server demands, where we know.
     token: Option<Secret>,
 }
@@ -86,6 +89,18 @@ impl Offer {
             .iter()
             .find(|(key, _)| key.ends_with("endpoint"))?;
         parse_endpoint(url.as_str()?).ok()
+    }
+
+    pub fn endpoint_of(&self, signal: Signal) -> Option<Url> {
+        let own = self.settings.get(&format!("{signal}.endpoint"));
+        parse_endpoint(own.or(self.settings.get("endpoint"))?.as_str()?).ok()
+    }
+
+    /// Whether it has a setting of such a kind, for any signal.
+    pub fn has(&self, is_wanted: impl Fn(Kind) -> bool) -> bool {
+        let keys = self.settings.keys();
+        keys.filter_map(|key| Key::named(key.rsplit('.').next()?))
+            .any(|key| is_wanted(key.kind))
     }
 
     /// Whether `other` leads to this server. Another program can have taken over its port.

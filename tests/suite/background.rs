@@ -230,3 +230,108 @@ fn the_service_outlasts_the_folder_of_its_version() {
     machine.run_as(&keg, &["service", "install"]).ok();
     starts("bin/kimi-otel");
 }
+
+/// As Kimi Code does at the end of a turn.
+fn fire_hook(machine: &Machine) {
+    let config: toml::Table = machine.read(".kimi-code/config.toml").parse().unwrap();
+    let mut shell = machine.command("/bin/sh");
+    shell.args(["-c", config["hooks"][0]["command"].as_str().unwrap()]);
+    User::finish(shell.env("KIMI_OTEL_STATE_DIR", machine.path("foreign"))).ok();
+}
+
+#[test]
+fn the_hook_and_the_service_follow_a_state_that_was_moved() {
+    for keeper in ["hook", "service"] {
+        let machine = Machine::new(SYSTEMD);
+        machine.run(&[keeper, "install"]).ok();
+        machine.receives(&[1]);
+        machine.run(&["stop"]).ok();
+        let old = machine.path(".local/state/kimi-otel");
+        fs::rename(&old, machine.path("moved")).unwrap();
+        machine.configure(&format!(
+            "endpoint = '{}'\nstate_dir = '~/moved'",
+            machine.sink.url
+        ));
+        Writer::new(&machine.home(), "t").call(2);
+        match keeper {
+            "hook" => fire_hook(&machine),
+            _ => _ = machine.run_as(&machine.path("bin/systemctl"), &["--user", "restart"]),
+        }
+        machine.receives(&[1, 2]);
+        machine
+            .run(&["stop", "--state-dir", old.to_str().unwrap()])
+            .says("No bridge");
+        machine.run(&["stop"]).ok().says("has stopped");
+        assert_eq!(machine.sink.take().calls().len(), 2);
+        assert!(!old.exists() && !machine.path("foreign").exists());
+    }
+}
+
+#[test]
+fn the_hook_starts_no_second_bridge_beside_a_state_that_was_not_moved() {
+    let machine = Machine::new(NO_SYSTEMD);
+    machine.run(&["hook", "install"]).ok();
+    machine.configure(&format!(
+        "endpoint = '{}'\nstate_dir = '~/new'",
+        machine.sink.url
+    ));
+    fire_hook(&machine);
+    machine
+        .run(&["stop", "--state-dir", ".local/state/kimi-otel"])
+        .says("has stopped");
+    assert!(!machine.path("new").exists());
+}
+
+#[test]
+fn doctor_says_why_the_hook_starts_nothing_and_uninstall_finds_it() {
+    let machine = Machine::new(NO_SYSTEMD);
+    machine.run(&["hook", "install"]).ok();
+    machine.receives(&[1]);
+    machine.run(&["stop"]).ok();
+    machine.run(&["doctor"]).ok();
+    machine.configure("endpoint = 'ftp://x'");
+    machine.run(&["start"]).exits(1);
+    machine.configure(&format!("endpoint = '{}'", machine.sink.url));
+    machine
+        .run(&["doctor"])
+        .exits(1)
+        .says("the last bridge failed")
+        .says("must start with http://");
+
+    let gone = machine
+        .read(".kimi-code/config.toml")
+        .replace("kimi-otel' 'start'", "gone' 'start'");
+    write(&machine.home().join("config.toml"), gone);
+    machine
+        .run(&["doctor"])
+        .exits(1)
+        .says("gone, which is gone");
+    machine.configure("homes = ['~/runs/*/home']");
+    machine.run(&["hook", "uninstall"]).ok().says("Removed");
+    assert!(!machine.read(".kimi-code/config.toml").contains("kimi-otel"));
+}
+
+#[test]
+fn start_waits_for_an_export_and_does_not_take_it_for_a_bridge() {
+    let machine = Machine::new(NO_SYSTEMD);
+    machine.sink.set(Mood::Status(503));
+    let mut export = machine.spawn(&["export"]);
+    eventually("a request", || !machine.sink.log().headers.is_empty());
+    let mut start = machine.spawn(&["start"]);
+    machine.sink.set(Mood::Accepting);
+    assert!(export.child.wait().unwrap().success() && start.child.wait().unwrap().success());
+    assert_eq!(machine.status()["running"], true);
+}
+
+#[test]
+fn a_summary_says_whose_records_wait_when_there_are_several_destinations() {
+    let (machine, guest) = (Machine::new(NO_SYSTEMD), Sink::start(None));
+    machine.sink.set(Mood::Status(401));
+    machine
+        .run(&["export"])
+        .exits(1)
+        .says("records still queued");
+    machine
+        .run(&["export", "--endpoint", &guest.url])
+        .says("records for default still queued");
+}

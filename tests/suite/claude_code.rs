@@ -183,3 +183,87 @@ fn its_email_is_sent_only_on_request_and_a_missing_one_fails_nothing() {
     user.run(&with_email).ok();
     assert_eq!(user.export(&[]).calls()[0]["user.email"], "dev@example.com");
 }
+
+fn has_credentials(sink: &Sink) -> bool {
+    let log = sink.log();
+    assert!(!log.headers.is_empty());
+    log.headers
+        .iter()
+        .any(|headers| headers.contains_key("authorization"))
+}
+
+#[test]
+fn a_repeated_init_gives_no_old_credential_to_a_new_endpoint() {
+    let (user, own) = (newcomer(), Sink::start(None));
+    let metrics = json!({"OTEL_EXPORTER_OTLP_METRICS_ENDPOINT": format!("{}/v1/metrics", own.url)});
+    let header = "Authorization=Bearer managed";
+    let managed = sending(&user, json!({"OTEL_EXPORTER_OTLP_HEADERS": header}));
+    let for_logs = sending(
+        &user,
+        json!({
+            "OTEL_EXPORTER_OTLP_LOGS_ENDPOINT": format!("{}/v1/logs", user.sink.url),
+            "OTEL_EXPORTER_OTLP_LOGS_HEADERS": header,
+        }),
+    );
+    for mut later in [for_logs, sending(&user, json!({}))] {
+        save(&user, "remote-settings.json", &managed);
+        user.run(&INIT).ok();
+        later["env"]["OTEL_EXPORTER_OTLP_METRICS_ENDPOINT"] =
+            metrics["OTEL_EXPORTER_OTLP_METRICS_ENDPOINT"].clone();
+        save(&user, "remote-settings.json", &later);
+        user.run(&INIT).ok();
+        assert!(!has_credentials(&own));
+    }
+    // What Claude Code no longer has is dropped, also for the same server.
+    for settings in [managed, sending(&user, json!({}))] {
+        save(&user, "remote-settings.json", &settings);
+        user.run(&INIT).ok();
+    }
+    assert_eq!(written(&user)["headers"], Value::Null);
+}
+
+#[test]
+fn a_typed_endpoint_gets_no_credential_of_another_signals_server() {
+    let (user, other) = (newcomer(), Sink::start(None));
+    user.configure(&format!(
+        "endpoint = '{}'\nheaders = 'Authorization=other'\n[logs]\nendpoint = '{}'\nheaders = 'a=b'",
+        other.url, user.sink.url
+    ));
+    let url = user.sink.url.clone();
+    let user = user
+        .with("OTEL_EXPORTER_OTLP_ENDPOINT", &url)
+        .with("OTEL_EXPORTER_OTLP_METRICS_ENDPOINT", &other.url)
+        .with("OTEL_EXPORTER_OTLP_METRICS_HEADERS", "Authorization=other");
+    user.run(&["init", "--endpoint", &url]).ok();
+    assert!(!has_credentials(&user.sink));
+}
+
+#[test]
+fn credentials_never_go_to_the_default_endpoint() {
+    // The invalid timeout would stop any request, so this cannot reach a real collector.
+    let unusable = json!({
+        "OTEL_EXPORTER_OTLP_ENDPOINT": "",
+        "OTEL_EXPORTER_OTLP_TIMEOUT": "never",
+        "OTEL_EXPORTER_OTLP_HEADERS": "Authorization=Bearer theirs",
+    });
+    let user = newcomer();
+    let mut settings = sending(&user, unusable);
+    save(&user, "settings.json", &settings);
+    user.run(&INIT).exits(1).says("credentials but no endpoint");
+    settings["env"]["OTEL_EXPORTER_OTLP_LOGS_ENDPOINT"] = json!(user.sink.url);
+    save(&user, "settings.json", &settings);
+    user.run(&[&INIT[..], &["--signals", "logs,metrics"]].concat())
+        .exits(1)
+        .says("no endpoint for metrics");
+    assert!(!user.config().exists());
+}
+
+#[test]
+fn the_shells_token_does_not_replace_claude_codes() {
+    let user = newcomer().with("KIMI_OTEL_TOKEN", "mine");
+    user.sink.log().demands = Some("Bearer theirs".to_owned());
+    let header = json!({"OTEL_EXPORTER_OTLP_HEADERS": "Authorization=Bearer theirs"});
+    save(&user, "settings.json", &sending(&user, header));
+    user.run(&INIT).ok().says("KIMI_OTEL_TOKEN is not used");
+    assert_eq!(written(&user)["token_file"], Value::Null);
+}

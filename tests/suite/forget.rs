@@ -131,3 +131,15 @@ fn a_forgotten_name_does_not_come_back_with_new_settings() {
         state_has(&user, "folder_of_session_kept") && !state_has(&user, "folder_of_session_secret")
     );
 }
+
+#[test]
+fn a_session_that_no_bridge_has_read_is_forgotten_too() {
+    let user = user_with_history();
+    user.run(&["forget", "--session", "session_typo"]).exits(1);
+    assert!(!user.journal().exists());
+    user.run(&["forget", "--session", "session_secret"]).ok();
+    assert_eq!(user.export(&[]).distinct_outputs(), [10, 11]);
+    Writer::new(&user.home(), "session_new").call(30);
+    user.run(&["forget", "--session", "session_new"]).ok();
+    assert!(user.export(&[]).calls().is_empty());
+}

@@ -1,11 +1,11 @@
 //! Which destination `init` writes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 
 use anyhow::{Result, anyhow};
 use strum::IntoEnumIterator;
-use url::Url;
+use url::{Origin, Url};
 
 use super::questions::Questions;
 use super::{as_a_service_sees, bad_usage};
@@ -20,21 +20,35 @@ use crate::transport::{Protocol, is_loopback};
 
 enum Choice {
     Keep(String),
-    Take(Offer),
+    Take(Neighbour, Offer),
     Type,
+}
+
+#[derive(Default)]
+pub struct Chosen {
+    /// Whether it replaces another endpoint.
+    pub has_moved: bool,
+    /// Whether `KIMI_OTEL_TOKEN` can be taken to be meant for it.
+    pub takes_shell_token: bool,
+    /// Those that choose its proxy, if they are not just the shell's.
+    pub variables: Option<Environment>,
 }
 
 /// A destination that the files have already.
 struct Present {
     name: String,
     url: Url,
+    /// Of all its signals.
+    origins: HashSet<Origin>,
 }
 
 impl Present {
     fn all(config: &Config) -> Vec<Self> {
         let with_url = |name: &str| {
+            let urls = || Signal::iter().filter_map(|signal| config.named_url(name, signal));
             Some(Self {
-                url: Signal::iter().find_map(|signal| config.named_url(name, signal))?,
+                url: urls().next()?,
+                origins: urls().map(|url| url.origin()).collect(),
                 name: name.to_owned(),
             })
         };
@@ -43,9 +57,9 @@ impl Present {
     }
 
     fn is_at(&self, offer: &Offer) -> bool {
-        offer
-            .endpoint()
-            .is_some_and(|url| url.origin() == self.url.origin())
+        let url = |signal| offer.endpoint_of(signal);
+        let origins = Signal::iter().filter_map(url).map(|url| url.origin());
+        self.origins == origins.collect()
     }
 }
 
@@ -60,43 +74,64 @@ impl fmt::Display for Present {
     }
 }
 
-/// Sets `file.destination` and writes its endpoint. True if that replaces another.
+/// Sets `file.destination` and writes its endpoint.
 pub fn choose(
     file: &mut ConfigFile,
     options: &Init,
     questions: &Questions,
     dirs: &UserDirs,
     environment: &Environment,
-) -> Result<bool> {
+) -> Result<Chosen> {
     let present = Present::all(&as_a_service_sees(file)?);
-    let (mut offer, is_typed) = match ask(&present, options, questions, dirs, environment)? {
+    let (mut offer, from) = match ask(&present, options, questions, dirs, environment)? {
         Choice::Keep(name) => {
             file.destination = name;
-            return Ok(false);
+            return Ok(Chosen {
+                takes_shell_token: file.is_default(),
+                ..Chosen::default()
+            });
         }
         // kikimimi sets Claude Code up to send to it.
-        Choice::Take(offer) => {
+        Choice::Take(from, offer) => {
             let kikimimi = Offer::kikimimi(dirs, environment);
             let behind = kikimimi.filter(|kikimimi| kikimimi.is_behind(&offer));
-            (behind.unwrap_or(offer), false)
+            (behind.unwrap_or(offer), Some(from))
         }
-        Choice::Type => (typed(options, questions)?, true),
+        Choice::Type => (typed(options, questions)?, None),
     };
     file.destination = match &options.name {
         Some(name) => name.clone(),
         None => place(file, &offer, &present, questions)?,
     };
-    if is_typed {
+    if from.is_none() {
         add_shell_settings(&mut offer, file, Offer::from_variables(environment));
     }
     allow_plain_http(&mut offer, options, questions)?;
     let old = present.iter().find(|old| old.name == file.destination);
     let stays = old.is_some_and(|old| old.is_at(&offer));
+    let takes_shell_token =
+        file.is_default() && from.is_none_or(|from| from == Neighbour::Environment);
     let has_token = options.sending.token_file.is_some()
-        || file.is_default() && environment.contains_key("KIMI_OTEL_TOKEN");
-    remove_outdated(file, &offer, stays, has_token);
+        || takes_shell_token && environment.contains_key("KIMI_OTEL_TOKEN");
+    if !stays || file.has("kikimimi_config") && !offer.settings.contains_key("kikimimi_config") {
+        file.forget_endpoint();
+    } else if from.is_some() {
+        remove_others(
+            file,
+            &offer,
+            Key::names(Kind::identifies_us).chain(["endpoint"]),
+        );
+    } else if has_token || offer.has(|kind| kind == Kind::Credential) {
+        remove_others(file, &offer, Key::names(|kind| kind == Kind::Credential));
+    }
+    Signal::iter().for_each(|signal| file.remove(signal.into()));
+    let chosen = Chosen {
+        has_moved: old.is_some() && !stays,
+        takes_shell_token,
+        variables: offer.variables.take(),
+    };
     write(file, offer);
-    Ok(old.is_some() && !stays)
+    Ok(chosen)
 }
 
 fn ask(
@@ -140,7 +175,7 @@ fn ask(
             && let Some(url) = offer.endpoint()
         {
             let origin = url.origin().ascii_serialization();
-            choices.push((format!("{name}: {origin}"), Choice::Take(offer)));
+            choices.push((format!("{name}: {origin}"), Choice::Take(neighbour, offer)));
         }
     }
     match options.from {
@@ -194,26 +229,27 @@ fn place(
 /// The shell's headers are for `default` unless it names an endpoint, and else for that.
 fn add_shell_settings(offer: &mut Offer, file: &ConfigFile, shell: Offer) {
     if shell.is_same_server(offer) || file.is_default() && shell.endpoint().is_none() {
-        for (key, value) in shell.settings {
-            if !key.ends_with("endpoint") {
-                offer.settings.entry(key).or_insert(value);
+        // A signal that goes to another server has that server's settings.
+        let is_elsewhere = |key: &str| {
+            let signal = key
+                .split_once('.')
+                .and_then(|(signal, _)| signal.parse().ok());
+            let own = signal.and_then(|signal| shell.endpoint_of(signal));
+            own.is_some_and(|own| Some(own.origin()) != shell.endpoint().map(|url| url.origin()))
+        };
+        for (key, value) in &shell.settings {
+            if !key.ends_with("endpoint") && !is_elsewhere(key) {
+                offer.settings.entry(key.clone()).or_insert(value.clone());
             }
         }
     }
 }
 
-/// `stays` if `offer` is for the server that the destination has had.
-fn remove_outdated(file: &mut ConfigFile, offer: &Offer, stays: bool, has_token: bool) {
-    let is_given = |key: &str| offer.settings.contains_key(key) || has_token && key == "token_file";
-    let credentials = || Key::names(|kind| kind == Kind::Credential);
-    if !stays || file.has("kikimimi_config") && !is_given("kikimimi_config") {
-        file.forget_endpoint();
-    } else if credentials().any(is_given) {
-        for key in credentials().filter(|key| !is_given(key)) {
-            file.remove(key);
-        }
+/// Those of `keys` that `offer` has keep their place and their comment.
+fn remove_others(file: &mut ConfigFile, offer: &Offer, keys: impl Iterator<Item = &'static str>) {
+    for key in keys.filter(|key| !offer.settings.contains_key(*key)) {
+        file.remove(key);
     }
-    Signal::iter().for_each(|signal| file.remove(signal.into()));
 }
 
 fn write(file: &mut ConfigFile, mut offer: Offer) {

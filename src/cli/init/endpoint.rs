@@ -7,7 +7,7 @@ use strum::IntoEnumIterator;
 
 use super::as_a_service_sees;
 use crate::cli::runtime;
-use crate::config::{Config, Environment};
+use crate::config::{Config, Environment, Key, Kind};
 use crate::model::Signal;
 use crate::setup::{self, Acceptance, ConfigFile};
 use crate::transport::{Compression, Endpoint, is_loopback};
@@ -18,22 +18,35 @@ pub enum Backend {
     Silent,
 }
 
-/// Writes down the proxy that this shell would use, since a service would go without.
-pub fn keep_proxy(file: &mut ConfigFile, shell: &Environment, out: &mut impl Write) -> Result<()> {
+/// Writes down the proxy that this shell would use, since a service would go without. Where
+/// another program's destination is copied, `theirs` decide, also against an earlier choice.
+pub fn keep_proxy(
+    file: &mut ConfigFile,
+    theirs: Option<&Environment>,
+    shell: &Environment,
+    out: &mut impl Write,
+) -> Result<()> {
+    let names_proxy = |name: &String| name.to_lowercase().ends_with("_proxy");
+    if theirs.is_some_and(|theirs| theirs.keys().any(names_proxy)) {
+        file.remove("proxy");
+    }
+    let variables = theirs.unwrap_or(shell);
     let config = as_a_service_sees(file)?;
     let urls = Signal::iter().filter_map(|signal| config.named_url(&file.destination, signal));
     let remote = urls.filter(|url| !is_loopback(url));
-    let mut proxies: Vec<_> = remote.map(|url| setup::proxy_for(&url, shell)).collect();
+    let mut proxies: Vec<_> = remote
+        .map(|url| setup::proxy_for(&url, variables))
+        .collect();
     proxies.dedup();
     match &proxies[..] {
         _ if config.is_set(&file.destination, "proxy") => {}
         [] | [None] => {}
         [Some(proxy)] => {
-            writeln!(out, "proxy: {proxy}, as in this shell")?;
+            writeln!(out, "proxy: {proxy}")?;
             file.set("proxy", &proxy.url().as_str().into());
         }
         _ => tracing::warn!(
-            "this shell reaches the signals' endpoints in different ways, and a service will not; give each its own destination and `proxy`"
+            "the signals' endpoints are reached in different ways, which a service will not do; give each its own destination and `proxy`"
         ),
     }
     Ok(())
@@ -53,6 +66,15 @@ pub fn check(file: &mut ConfigFile, out: &mut impl Write) -> Result<Backend> {
         let has_endpoint = |signal: &Signal| config.named_url(&name, *signal).is_some();
         Signal::iter().filter(has_endpoint).collect()
     };
+    for &signal in &candidates {
+        let has =
+            |key| config.is_set(&name, key) || config.is_set(&name, &format!("{signal}.{key}"));
+        if config.named_url(&name, signal).is_none() && Key::names(Kind::identifies_us).any(has) {
+            bail!(
+                "there are credentials but no endpoint for {signal}, so nothing was written; name one, or leave it out of --signals"
+            );
+        }
+    }
     let (mut accepted, mut is_unsure) = (Vec::new(), false);
     for signal in candidates {
         let endpoint = config.endpoint(&name, signal)?;

@@ -17,6 +17,7 @@ use anyhow::{Context, Result};
 use jiff::tz::TimeZone;
 use toml::Value;
 
+use self::destination::Chosen;
 use self::endpoint::Backend;
 use self::questions::Questions;
 use super::args::{Init, Places, Sending};
@@ -71,9 +72,9 @@ pub fn init(places: &Places, options: &Init, environment: &Environment) -> Resul
         )?,
     }
 
-    let has_moved = destination::choose(&mut file, options, &questions, &dirs, environment)?;
-    keep_flags(&mut file, &flags, environment)?;
-    endpoint::keep_proxy(&mut file, environment, &mut out)?;
+    let chosen = destination::choose(&mut file, options, &questions, &dirs, environment)?;
+    keep_flags(&mut file, &flags, &chosen, environment)?;
+    endpoint::keep_proxy(&mut file, chosen.variables.as_ref(), environment, &mut out)?;
     let backend = if file.has("kikimimi_config") {
         writeln!(
             out,
@@ -98,7 +99,7 @@ pub fn init(places: &Places, options: &Init, environment: &Environment) -> Resul
     summary::write(&mut out, &file.path, &settings, &findings)?;
     summary::write_status_line(&mut out, places)?;
 
-    if has_moved {
+    if chosen.has_moved {
         writeln!(
             out,
             "\nWhat the old endpoint got is not sent again by itself; `kimi-otel resend --to {} --since DATE` does that.",
@@ -115,7 +116,12 @@ fn as_a_service_sees(file: &ConfigFile) -> Result<Config, ConfigError> {
 }
 
 /// Writes down what flags and `KIMI_*` variables say now, since a service will have neither.
-fn keep_flags(file: &mut ConfigFile, flags: &Layer, environment: &Environment) -> Result<()> {
+fn keep_flags(
+    file: &mut ConfigFile,
+    flags: &Layer,
+    chosen: &Chosen,
+    environment: &Environment,
+) -> Result<()> {
     fn absolute(value: &Value) -> io::Result<Value> {
         Ok(match value {
             Value::Array(paths) => {
@@ -129,12 +135,12 @@ fn keep_flags(file: &mut ConfigFile, flags: &Layer, environment: &Environment) -
     }
     for (key, value) in Layer::kimi(environment).values().chain(flags.values()) {
         match (key, value.as_str()) {
-            ("token", _) if !file.is_default() => tracing::warn!(
+            ("token", _) if !chosen.takes_shell_token => tracing::warn!(
                 "KIMI_OTEL_TOKEN is not used, as it may be meant for another destination; give --token-file"
             ),
             ("token", Some(token)) => file.set_token(token)?,
             ("homes" | "state_dir" | "token_file", _) => file.set(key, &absolute(value)?),
-            ("endpoint" | "since", _) => {}
+            ("endpoint" | "since" | "default_state_dir", _) => {}
             _ => file.set(key, value),
         }
     }

@@ -7,10 +7,10 @@ use toml::{Table, Value};
 
 use super::sources::Settings;
 use super::variable;
-use crate::config::Environment;
+use crate::config::{Environment, Kind};
 use crate::model::Signal;
 use crate::platform::process;
-use crate::setup::{Offer, proxy_for};
+use crate::setup::Offer;
 use crate::transport::Protocol;
 
 /// Where it takes TLS from, except over gRPC.
@@ -22,8 +22,9 @@ const TLS_OVER_HTTP: [(&str, &str); 3] = [
 
 pub fn of(Settings { variables, helper }: Settings) -> Option<Offer> {
     let mut offer = Offer::from_variables(&variables);
+    let names_endpoint = offer.endpoint().is_some();
     if let Some(mut signals) = signals(&variables) {
-        if offer.endpoint().is_none() {
+        if !names_endpoint {
             let protocol = protocol(&variables, *signals.first()?);
             offer.set("endpoint", protocol.default_endpoint());
         }
@@ -32,9 +33,7 @@ pub fn of(Settings { variables, helper }: Settings) -> Option<Offer> {
         signals.first()?;
         offer.set("signals", Vec::from_iter(signals.iter().map(<&str>::from)));
     }
-    if let Some(proxy) = proxy_for(&offer.endpoint()?, &variables) {
-        offer.set("proxy", proxy.url().as_str());
-    }
+    offer.endpoint()?;
     if !offer.settings.contains_key("temporality") {
         offer.set("temporality", "delta");
     }
@@ -47,6 +46,13 @@ pub fn of(Settings { variables, helper }: Settings) -> Option<Offer> {
         Some(script) => offer.set("headers_command", script),
         None => {}
     }
+    if !names_endpoint && offer.has(Kind::identifies_us) {
+        tracing::warn!(
+            "Claude Code's settings have credentials but no endpoint, and they are not sent to the default one"
+        );
+        return None;
+    }
+    offer.variables = Some(variables);
     Some(offer)
 }
 
