@@ -9,12 +9,16 @@ use crate::ingest::tail::Stamp;
 use crate::ingest::{Found, Planner, Reading, Start, read_all, scan};
 use crate::kimi::layout::WirePath;
 use crate::kimi::wire::Depth;
+use crate::model::Detail;
 use crate::store::{Fault, Store, StoreError};
+
+/// A new wire up to this size may have only the lines that open a session.
+const SHORT_BYTES: u64 = 256 << 10;
 
 /// The wires that a bridge would read, and that may have new events.
 ///
 /// A changed stamp is not enough: a running bridge does not store its cursor after lines that give
-/// no event. So a wire with a cursor is read from there.
+/// no event. So a wire with a cursor is read from there, and a short new one from its start.
 pub fn wires_behind(store: &Store, reading: &Reading, is_running: bool) -> Result<u64, StoreError> {
     among(
         scan(&reading.distinct_homes()).wires,
@@ -60,6 +64,10 @@ pub fn is_behind(
     )? > 0)
 }
 
+fn is_short(wire: &WirePath) -> bool {
+    Stamp::of_file(wire.file()).is_ok_and(|stamp| stamp.size <= SHORT_BYTES)
+}
+
 fn among(
     found: Vec<Found>,
     store: &Store,
@@ -82,6 +90,7 @@ fn among(
     for job in plan.jobs {
         match job.start {
             Start::At(_) => resumed.push(job),
+            Start::New if is_short(&job.path) => resumed.push(job),
             // Its cursor may be one that the bridge keeps in memory only.
             Start::Again if is_running => {}
             Start::New | Start::Again => _ = behind.insert(job.path.id()),
@@ -92,7 +101,12 @@ fn among(
             .pending
             .iter()
             .any(|pending| pending.event.call().is_some());
-        if !chunk.events.is_empty() || !is_running && has_open_call {
+        // The start of a session is no usage.
+        let has_usage = chunk
+            .events
+            .iter()
+            .any(|event| !matches!(event.detail, Detail::Session(_)));
+        if has_usage || !is_running && has_open_call {
             behind.insert(job.path.id());
         }
         Ok(())

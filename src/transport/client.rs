@@ -178,10 +178,18 @@ fn http_client(endpoint: &Endpoint) -> Result<reqwest::Client, ClientError> {
         // A proxy would carry plain-text credentials off this machine.
         builder = builder.no_proxy();
     } else if let Some(proxy) = &endpoint.proxy {
-        builder =
-            builder.proxy(reqwest::Proxy::all(proxy.url().clone()).map_err(ClientError::Http)?);
+        builder = match proxy.url() {
+            Some(url) => {
+                builder.proxy(reqwest::Proxy::all(url.clone()).map_err(ClientError::Http)?)
+            }
+            None => builder.no_proxy(),
+        };
     }
-    let mut hops = endpoint.proxy.iter().map(Proxy::url).chain([&endpoint.url]);
+    let mut hops = endpoint
+        .proxy
+        .iter()
+        .filter_map(Proxy::url)
+        .chain([&endpoint.url]);
     builder = if hops.all(|url| url.scheme() == "http") {
         // Spares reading the system's trust store.
         builder.tls_certs_only([])

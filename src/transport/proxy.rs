@@ -6,16 +6,19 @@ use std::str::FromStr;
 use url::Url;
 
 #[derive(Clone, PartialEq, Eq)]
-pub struct Proxy(Url);
+pub struct Proxy(Option<Url>);
 
 #[derive(Clone, Copy, Debug, thiserror::Error)]
-#[error("expected an http:// or https:// proxy, such as http://proxy.example.com:3128")]
+#[error("expected an http:// or https:// proxy, such as http://proxy.example.com:3128, or `none`")]
 pub struct InvalidProxy;
 
 impl Proxy {
+    /// The setting for going directly, whatever the variables say.
+    pub const NONE: &str = "none";
+
     /// With the password.
-    pub fn url(&self) -> &Url {
-        &self.0
+    pub fn url(&self) -> Option<&Url> {
+        self.0.as_ref()
     }
 }
 
@@ -24,18 +27,24 @@ impl FromStr for Proxy {
 
     /// As in `HTTPS_PROXY`, `http://` may be left out.
     fn from_str(text: &str) -> Result<Self, InvalidProxy> {
+        if text == Self::NONE {
+            return Ok(Self(None));
+        }
         let scheme = if text.contains("://") { "" } else { "http://" };
         let url = Url::parse(&format!("{scheme}{text}")).map_err(|_| InvalidProxy)?;
         // After a `/`, `?` or `#` that a password has unescaped, its start would pass for the host.
         let is_bare = url.path() == "/" && url.query().is_none() && url.fragment().is_none();
         let is_valid = is_bare && matches!(url.scheme(), "http" | "https");
-        is_valid.then_some(Self(url)).ok_or(InvalidProxy)
+        is_valid.then_some(Self(Some(url))).ok_or(InvalidProxy)
     }
 }
 
 impl fmt::Display for Proxy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0.origin().ascii_serialization())
+        match &self.0 {
+            Some(url) => f.write_str(&url.origin().ascii_serialization()),
+            None => f.write_str(Self::NONE),
+        }
     }
 }
 

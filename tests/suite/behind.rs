@@ -9,6 +9,7 @@ use crate::support::*;
 fn unread_calls_with_no_bridge_are_a_problem_with_a_cure() {
     let user = User::new();
     let wire = Writer::new(&user.home(), "s");
+    assert_eq!(user.status()["wires_behind"], 0);
     user.run(&["doctor"]).ok();
     for output in 1..=2 {
         wire.call(output);

@@ -267,3 +267,24 @@ fn the_shells_token_does_not_replace_claude_codes() {
     user.run(&INIT).ok().says("KIMI_OTEL_TOKEN is not used");
     assert_eq!(written(&user)["token_file"], Value::Null);
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn its_no_proxy_holds_against_the_shells_proxy() {
+    let proxy = Sink::start(None);
+    let user = newcomer()
+        .with("HTTP_PROXY", &proxy.url)
+        .with("NO_PROXY", "other.example");
+    // This is our sink too, but it does not count as loopback.
+    let remote = user.sink.url.replace("127.0.0.1", "0.0.0.0");
+    let mut settings = sending(&user, json!({"OTEL_EXPORTER_OTLP_ENDPOINT": remote}));
+    save(&user, "settings.json", &settings);
+    user.run(&INIT).ok().says(&proxy.url);
+    proxy.log().headers.clear();
+
+    settings["env"]["no_proxy"] = json!("0.0.0.0");
+    save(&user, "settings.json", &settings);
+    user.run(&INIT).ok();
+    assert_eq!(user.export(&[]).calls().len(), 1);
+    assert!(proxy.log().headers.is_empty());
+}

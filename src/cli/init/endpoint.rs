@@ -4,13 +4,14 @@ use std::io::Write;
 
 use anyhow::{Result, bail};
 use strum::IntoEnumIterator;
+use url::Url;
 
 use super::as_a_service_sees;
 use crate::cli::runtime;
 use crate::config::{Config, Environment, Key, Kind};
 use crate::model::Signal;
 use crate::setup::{self, Acceptance, ConfigFile};
-use crate::transport::{Compression, Endpoint, is_loopback};
+use crate::transport::{Compression, Endpoint, Proxy, is_loopback};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Backend {
@@ -33,17 +34,29 @@ pub fn keep_proxy(
     let variables = theirs.unwrap_or(shell);
     let config = as_a_service_sees(file)?;
     let urls = Signal::iter().filter_map(|signal| config.named_url(&file.destination, signal));
-    let remote = urls.filter(|url| !is_loopback(url));
+    let remote: Vec<_> = urls.filter(|url| !is_loopback(url)).collect();
     let mut proxies: Vec<_> = remote
-        .map(|url| setup::proxy_for(&url, variables))
+        .iter()
+        .map(|url| setup::proxy_for(url, variables))
         .collect();
     proxies.dedup();
     match &proxies[..] {
         _ if config.is_set(&file.destination, "proxy") => {}
+        [None]
+            if remote
+                .iter()
+                .any(|url| setup::proxy_for(url, shell).is_some()) =>
+        {
+            writeln!(out, "proxy: none, although this shell has one")?;
+            file.set("proxy", &Proxy::NONE.into());
+        }
         [] | [None] => {}
         [Some(proxy)] => {
             writeln!(out, "proxy: {proxy}")?;
-            file.set("proxy", &proxy.url().as_str().into());
+            file.set(
+                "proxy",
+                &proxy.url().map_or(Proxy::NONE, Url::as_str).into(),
+            );
         }
         _ => tracing::warn!(
             "the signals' endpoints are reached in different ways, which a service will not do; give each its own destination and `proxy`"

@@ -16,6 +16,12 @@ pub fn in_effect(Sources { mut user, managed }: Sources, shell: &Environment) ->
     // The shell's endpoint and headers may be meant for another program: `--from environment`.
     let mut variables = shell.clone();
     variables.retain(|name, _| !name.starts_with("OTEL_") || name.ends_with("_EXPORTER"));
+    // A proxy's variable has two spellings, and the shell's must not win by the other.
+    for name in user.variables.keys().chain(managed.variables.keys()) {
+        variables.retain(|other, _| {
+            !(other.to_lowercase().ends_with("_proxy") && other.eq_ignore_ascii_case(name))
+        });
+    }
     variables.extend(user.variables);
     variables.extend(managed.variables);
     variables.retain(|_, value| !value.trim().is_empty());
