@@ -17,15 +17,18 @@ pub struct Backend {
     pub is_recovering: bool,
     /// No request may have any of these, whatever becomes of it.
     pub secrets: Vec<String>,
+    /// From a few records, so that there are many requests, to all of them.
+    most_bytes: usize,
     random: Rng,
 }
 
 impl Backend {
-    pub fn new(random: Rng) -> Self {
+    pub fn new(mut random: Rng) -> Self {
         Self {
             received: Received::default(),
             is_recovering: false,
             secrets: Vec::new(),
+            most_bytes: 8_000 << random.u8(..4),
             random,
         }
     }
@@ -101,12 +104,11 @@ impl Transport for Endpoint {
         reply.unwrap_or_else(|| std::panic::resume_unwind(Box::new(Crash)))
     }
 
-    /// A few records, so that there are many requests.
     fn packing(&self) -> Packing {
         Packing {
             json: false,
             gzip: false,
-            most_bytes: 8_000,
+            most_bytes: self.backend.lock().unwrap().most_bytes,
         }
     }
 

@@ -95,12 +95,15 @@ impl Process {
 
     /// With the user's settings as they are now.
     pub fn restart(&mut self, now: Millis) {
-        self.parts = None;
+        // Opening the file is most of a restart's time, and a change of settings does without it too.
+        let open = self.parts.take().map(|parts| parts.store);
+        let open = open.filter(|_| self.random.u8(..5) > 0);
         for backend in &self.backends {
             backend.lock().unwrap().secrets = self.user.secrets();
         }
         let reading = &self.user.settings.reading;
-        let store = SharedStore::new(Store::own(&self.dir.join("state")).unwrap());
+        let store =
+            open.unwrap_or_else(|| SharedStore::new(Store::own(&self.dir.join("state")).unwrap()));
         let reader = Reader::new(store.clone(), reading.clone(), reading.project_labels).unwrap();
         let machine = Machine {
             cache_dir: Some(self.dir.join("cache")),
