@@ -1,4 +1,4 @@
-//! Works out two things that every start would otherwise pay for.
+//! Works out what that every start would otherwise pay for.
 
 use std::error::Error;
 use std::fmt::Write;
@@ -13,14 +13,33 @@ const PROVIDER: &str = "moonshotai";
 /// All that decides what a cursor holds.
 const READER: [&str; 3] = ["src/model", "src/kimi", "src/ingest"];
 
+/// With the catalogue, all that decides which calls have a list price.
+const PRICES: [&str; 3] = ["src/model", "src/policy/prices", "Cargo.lock"];
+
 fn main() -> Result<(), Box<dyn Error>> {
-    let mut hash = Xxh3::new();
-    for folder in READER {
-        hash_sources(Path::new(folder), &mut hash)?;
-        println!("cargo::rerun-if-changed={folder}");
+    println!(
+        "cargo::rustc-env=READER_BUILD={:08x}",
+        hash_all(&READER)?.digest() >> 32
+    );
+    let mut prices = hash_all(&PRICES)?;
+    // An install without `--locked` can take a newer catalogue than the lock file has.
+    for provider in Calculator::bundled().providers() {
+        prices.update(provider.id().as_bytes());
+        provider
+            .models()
+            .for_each(|model| prices.update(model.id().as_bytes()));
     }
-    println!("cargo::rustc-env=READER_BUILD={:08x}", hash.digest() >> 32);
+    println!("cargo::rustc-env=PRICES_BUILD={:016x}", prices.digest());
     write_rates()
+}
+
+fn hash_all(paths: &[&str]) -> io::Result<Xxh3> {
+    let mut hash = Xxh3::new();
+    for path in paths.iter().map(Path::new).filter(|path| path.exists()) {
+        hash_sources(path, &mut hash)?;
+        println!("cargo::rerun-if-changed={}", path.display());
+    }
+    Ok(hash)
 }
 
 fn hash_sources(path: &Path, hash: &mut Xxh3) -> io::Result<()> {

@@ -6,7 +6,7 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-from panels import TEMPO, Json, dashboard, graph, link, logql, override, panel, promql, row, stat, table
+from panels import TEMPO, Json, dashboard, either_naming, graph, link, logql, override, panel, promql, row, stat, table
 from spending import STAND_IN, spending
 
 VIEWER = "http://127.0.0.1:4380/session/${__data.fields.session_id}"
@@ -50,8 +50,9 @@ class Agent:
     def rate(self, metric: str, *more: str, by: str = "", shared: bool = False) -> str:
         """Per hour. A `shared` metric has no session label."""
         matchers = [matcher for matcher in self.matchers if not (shared and matcher.startswith("session_id"))]
-        selector = ", ".join([f'__name__=~"(kimi|claude)_code_{metric}"', *matchers, *more])
-        return f"3600 * sum by ({by}) (rate({{{selector}}}[$__rate_interval]))"
+        labels = ", ".join([*matchers, *more])
+        rates = either_naming(lambda prefix: f"rate({prefix}_{metric}{{{labels}}}[$__rate_interval])")
+        return f"3600 * sum by ({by}) ({rates})"
 
     def cache_hit_rate(self) -> str:
         tokens = "token_usage_tokens_total"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 Json = dict[str, Any]
@@ -113,3 +114,8 @@ def dashboard(uid: str, title: str, sources: list[str], filters: dict[str, str],
         "templating": {"list": variables},
         "panels": panels,
     }
+
+
+def either_naming(query: Callable[[str], str]) -> str:
+    """Takes a metric's prefix. A function drops the name, which may be all that tells two series apart."""
+    return f'label_replace({query("kimi_code")}, "naming", "kimi-code", "", "") or ({query("claude_code")})'

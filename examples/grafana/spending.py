@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from panels import Json, dashboard, graph, promql, stat, table
+from panels import Json, dashboard, either_naming, graph, promql, stat, table
 
 COST, TOKENS = "cost_usage_USD_total", "token_usage_tokens_total"
 FILTERS = ('user_email=~"$user"', 'team_id=~"$team"', 'project_name=~"$project"', 'model=~"$model"')
@@ -29,8 +29,10 @@ def rises(agent: str, metric: str, *more: str, span: str = "$__range") -> str:
     """`app_name` finds Kimi Code under either `--naming`."""
     is_kimi = agent == AGENTS[0]
     app = 'app_name="kimi-code"' if is_kimi else 'app_name!="kimi-code"'
-    series = "{" + ", ".join([f'__name__=~"(kimi|claude)_code_{metric}"', app, *FILTERS, *more]) + "}"
-    return (of_kimi if is_kimi else of_claude)(series, span)
+    labels = "{" + ", ".join([app, *FILTERS, *more]) + "}"
+    if not is_kimi:
+        return of_claude(f"claude_code_{metric}{labels}", span)
+    return either_naming(lambda prefix: of_kimi(f"{prefix}_{metric}{labels}", span))
 
 
 def total(agent: str, metric: str, *more: str, by: str = "") -> str:

@@ -43,20 +43,27 @@ groups:
     interval: 5m
     rules:
       - alert: KimiCodeOverBudget
-        # Dollars for each person in 30 days. Sum by `team_id` for a team's budget.
+        # Dollars for each person in 30 days, under either `naming`. A person is an email, or else
+        # a user id. Sum by `team_id` for a team's budget.
         expr: >-
-          sum by (user_email, user_id) (
-            max_over_time({__name__=~"(kimi|claude)_code_cost_usage_USD_total", app_name="kimi-code"}[30d])
-            - min_over_time({__name__=~"(kimi|claude)_code_cost_usage_USD_total", app_name="kimi-code"}[30d])
+          sum by (person) (label_replace(label_replace(
+            label_replace(
+              max_over_time(kimi_code_cost_usage_USD_total[30d]) - min_over_time(kimi_code_cost_usage_USD_total[30d]),
+              "naming", "kimi-code", "", "")
+            or (max_over_time(claude_code_cost_usage_USD_total{app_name="kimi-code"}[30d])
+              - min_over_time(claude_code_cost_usage_USD_total{app_name="kimi-code"}[30d])),
+            "person", "$1", "user_id", "(.+)"), "person", "$1", "user_email", "(.+)")
           ) > 500
         labels: { severity: warning }
         annotations:
-          summary: '{{ or $labels.user_email $labels.user_id }} has used ${{ printf "%.0f" $value }} of Kimi Code in 30 days.'
+          summary: '{{ $labels.person }} has used ${{ printf "%.0f" $value }} of Kimi Code in 30 days.'
       - alert: KimiCodeQuotaSpent
         expr: >-
-          sum by (user_email, user_id) (
-            increase({__name__=~"(kimi|claude)_code_api_error_count_total", error_kind="quota"}[1h])
-          ) > 0
+          sum by (person) (label_replace(label_replace(
+            increase(kimi_code_api_error_count_total{error_kind="quota"}[1h]) > 0
+            or increase(claude_code_api_error_count_total{error_kind="quota"}[1h]) > 0,
+            "person", "$1", "user_id", "(.+)"), "person", "$1", "user_email", "(.+)")
+          )
         labels: { severity: warning }
         annotations:
-          summary: "{{ or $labels.user_email $labels.user_id }} has reached a usage limit, or has no credit left."
+          summary: "{{ $labels.person }} has reached a usage limit, or has no credit left."

@@ -141,11 +141,14 @@ impl Checks {
             self.add(Level::Ok, "prices: every named model has one".to_owned());
         }
         for (model, calls) in &findings.unpriced {
-            let (calls, paste) = (grouped(*calls), setup::override_to_paste(model));
-            let cure = "fill this in and add it to config.toml";
+            let cure = findings.stand_in_problem(model).unwrap_or_else(|| {
+                let paste = setup::override_to_paste(model);
+                format!("fill this in and add it to config.toml:\n{paste}")
+            });
+            let calls = grouped(*calls);
             self.add(
                 Level::Note,
-                format!("prices: {model} is unpriced ({calls} calls); {cure}:\n{paste}"),
+                format!("prices: {model} is unpriced ({calls} calls); {cure}"),
             );
         }
     }

@@ -81,7 +81,7 @@ fn dispatch(Cli { command, places }: &Cli) -> Result<ExitCode> {
         Command::Forget(options) => forget::forget(&plain()?, options),
         Command::Report(options) => report::report(&plain()?, options),
         Command::Prices { json } => report::prices(&plain()?, *json),
-        Command::Statusline => statusline::statusline(&plain()?),
+        Command::Statusline => statusline::statusline(plain()),
         Command::Status { json } => {
             let config = plain();
             status::status(&state_dir(&config)?, config, *json)

@@ -4,13 +4,12 @@ use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use jiff::Span;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 
 use super::send::warn_if_no_home;
 use super::{args, bad_usage, exit_code};
-use crate::config::{Config, parse_moment};
+use crate::config::{Config, parse_moment, start_of};
 use crate::ingest::Health;
 use crate::model::{Millis, Name};
 use crate::report::{PriceList, Query, Report};
@@ -28,12 +27,8 @@ pub fn report(config: &Config, options: &args::Report) -> Result<ExitCode> {
         })?,
         None => TimeZone::system(),
     };
-    let moment = |flag, text: &str| {
-        let named = start_of(text, Millis::now(), &zone);
-        named
-            .map_or_else(|| parse_moment(text, &zone), Ok)
-            .map_err(|problem| bad_usage(flag, problem))
-    };
+    let moment =
+        |flag, text: &str| parse_moment(text, &zone).map_err(|problem| bad_usage(flag, problem));
     let since = options
         .since
         .as_deref()
@@ -69,6 +64,14 @@ pub fn report(config: &Config, options: &args::Report) -> Result<ExitCode> {
         projects: options.project.clone(),
     };
     let report = Report::new(&reading, &query);
+    for (flag, names) in [
+        ("--model", &report.unmatched_models),
+        ("--project", &report.unmatched_projects),
+    ] {
+        for name in names {
+            tracing::warn!("{flag} `{}` matches no call of that time", Name::new(name));
+        }
+    }
     let mut out = BufWriter::new(io::stdout().lock());
     match options {
         args::Report { json: true, .. } => report.write_json(&mut out)?,
@@ -97,19 +100,6 @@ fn conclude(health: &Health) -> ExitCode {
     exit_code(health.unreadable.is_empty())
 }
 
-/// When `today`, this `week` or this `month` began.
-pub fn start_of(period: &str, now: Millis, zone: &TimeZone) -> Option<Millis> {
-    let today = now.local(zone).date();
-    let days_back = match period {
-        "today" => 0,
-        "week" => today.weekday().to_monday_zero_offset(),
-        "month" => today.day() - 1,
-        _ => return None,
-    };
-    let first = today.checked_sub(Span::new().days(days_back)).ok()?;
-    Some(zone.to_timestamp(first.into()).ok()?.into())
-}
-
 /// `None` unless `text` is a date with no time.
 fn day_after(text: &str) -> Option<String> {
     let date = text
@@ -117,24 +107,4 @@ fn day_after(text: &str) -> Option<String> {
         .ok()
         .filter(|_| !text.contains(['T', 't', ' ']))?;
     Some(date.tomorrow().ok()?.to_string())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn periods_begin_at_local_midnight() {
-        let zone = TimeZone::fixed(jiff::tz::offset(8));
-        let now = "2027-01-01T17:00Z".parse::<jiff::Timestamp>().unwrap();
-        let start = |period| {
-            start_of(period, now.into(), &zone)
-                .unwrap()
-                .iso()
-                .to_string()
-        };
-        assert_eq!(start("today"), "2027-01-01T16:00:00.000Z");
-        assert_eq!(start("week"), "2026-12-27T16:00:00.000Z");
-        assert_eq!(start("month"), "2026-12-31T16:00:00.000Z");
-    }
 }

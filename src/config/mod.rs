@@ -23,7 +23,7 @@ pub use self::file::{DESTINATIONS, check_name};
 pub use self::keys::{Key, Kind};
 pub use self::layer::Layer;
 use self::layer::{Entry, Source};
-pub use self::value::{parse_moment, parse_pairs};
+pub use self::value::{parse_moment, parse_pairs, start_of};
 use crate::model::Name;
 use crate::platform::{self, APP, UserDirs};
 
@@ -171,7 +171,7 @@ impl Config {
             .or_else(|| Some(UserDirs::find()?.config.join(APP).join("config.toml")))
     }
 
-    fn named_path(flag: Option<&Path>, environment: &Environment) -> Option<PathBuf> {
+    pub fn named_path(flag: Option<&Path>, environment: &Environment) -> Option<PathBuf> {
         flag.map(Path::to_owned)
             .or_else(|| environment.get("KIMI_OTEL_CONFIG").map(PathBuf::from))
     }

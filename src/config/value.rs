@@ -181,7 +181,7 @@ pub fn parse_pairs(text: &str) -> Option<BTreeMap<String, String>> {
         .collect()
 }
 
-/// A date or time, in `zone` unless it has an offset, a duration before now, or `all`.
+/// A date or time, in `zone` unless it has an offset, a duration before now, a period, or `all`.
 pub fn parse_moment(text: &str, zone: &TimeZone) -> Result<Millis, String> {
     if text.eq_ignore_ascii_case("all") {
         return Ok(Millis::EPOCH);
@@ -199,6 +199,7 @@ pub fn parse_moment(text: &str, zone: &TimeZone) -> Result<Millis, String> {
         .or_else(local)
         .map(Millis::from);
     moment
+        .or_else(|| start_of(text, Millis::now(), zone))
         .or_else(|| Some(Millis::now() - parse_span(text)?))
         .ok_or_else(|| {
             format!(
@@ -208,6 +209,19 @@ pub fn parse_moment(text: &str, zone: &TimeZone) -> Result<Millis, String> {
         })
 }
 
+/// When `today`, this `week` or this `month` began.
+pub fn start_of(period: &str, now: Millis, zone: &TimeZone) -> Option<Millis> {
+    let today = now.local(zone).date();
+    let days_back = match period {
+        "today" => 0,
+        "week" => today.weekday().to_monday_zero_offset(),
+        "month" => today.day() - 1,
+        _ => return None,
+    };
+    let first = today.checked_sub(Span::new().days(days_back)).ok()?;
+    Some(zone.to_timestamp(first.into()).ok()?.into())
+}
+
 fn parse_span(text: &str) -> Option<Duration> {
     text.parse::<Span>()
         .ok()?
@@ -215,4 +229,24 @@ fn parse_span(text: &str) -> Option<Duration> {
         .ok()?
         .try_into()
         .ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn periods_begin_at_local_midnight() {
+        let zone = TimeZone::fixed(jiff::tz::offset(8));
+        let now = "2027-01-01T17:00Z".parse::<jiff::Timestamp>().unwrap();
+        let start = |period| {
+            start_of(period, now.into(), &zone)
+                .unwrap()
+                .iso()
+                .to_string()
+        };
+        assert_eq!(start("today"), "2027-01-01T16:00:00.000Z");
+        assert_eq!(start("week"), "2026-12-27T16:00:00.000Z");
+        assert_eq!(start("month"), "2026-12-31T16:00:00.000Z");
+    }
 }

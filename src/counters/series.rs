@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use super::sums::{difference, raise};
-use super::{Amounts, SeriesKey, Sum, Temporality};
+use super::{Amounts, Measure, SeriesKey, Sum, Temporality};
 use crate::model::{EnvelopeId, Millis};
 
 const REPEAT_FOR: Duration = Duration::from_hours(1);
@@ -166,6 +166,16 @@ impl Series {
         rest
     }
 
+    /// Only what a backend may have, to go on from. `None` if there is nothing to go on from.
+    pub fn without_labels(mut self) -> Option<Self> {
+        if let Phase::Offered(until) = self.phase {
+            self.start = until;
+        }
+        self.retire(false);
+        (self.key.measure, self.key.session, self.key.project) = (Measure::Commits, None, None);
+        (self.was_sent && self.key.repeat_of.is_none()).then_some(self)
+    }
+
     /// The point to send now, if any. The series must be stored before the point leaves.
     pub fn offer(&mut self, round: Round, sweep: Sweep, now: Millis) -> Option<Point> {
         self.expire(now);
@@ -280,7 +290,6 @@ fn distance(a: Millis, b: Millis) -> Duration {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::counters::Measure;
 
     const CEILING: u64 = i64::MAX.cast_unsigned();
     const MINUTE: Duration = Duration::from_mins(1);

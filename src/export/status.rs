@@ -124,7 +124,8 @@ impl SignalStatus {
             queued: queue.queued,
             refused: queue.refused,
             rejected: queue.state.rejected,
-            calls: queue.state.calls,
+            // A call that `resend` brought here only at a second attempt was not counted.
+            calls: queue.state.calls.max(queue.unpriced),
             unpriced_calls: queue.unpriced,
             last_success: queue.state.last_success,
             last_error,

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use url::Url;
 
-use crate::model::{Call, Name, Served, provider};
+use crate::model::{Call, Fingerprint, Name, Served, provider};
 use crate::platform::text;
 
 #[derive(Clone, Debug, Default)]
@@ -48,6 +48,20 @@ impl Aliases {
 
     pub fn model(&self, alias: &str) -> Option<&Name> {
         Some(&self.models.get(alias)?.model)
+    }
+
+    pub fn models(&self) -> impl Iterator<Item = &Served> {
+        self.models.values()
+    }
+
+    pub fn fingerprint(&self) -> Fingerprint {
+        self.models
+            .iter()
+            .fold(Fingerprint::default(), |all, (alias, served)| {
+                all.and(&**alias)
+                    .and(&*served.model)
+                    .and(served.provider.as_deref().unwrap_or_default())
+            })
     }
 
     /// An alias that names another model by now says nothing about who served `call`.

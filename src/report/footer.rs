@@ -15,6 +15,7 @@ pub struct Footer {
     input: StatusInput,
     /// With its subagents.
     session: Totals,
+    is_found: bool,
     is_excluded: bool,
     today: Totals,
     /// All that were read.
@@ -43,6 +44,7 @@ impl Footer {
         });
         let mut left_out = plan.excluded.iter().chain(&plan.undecided);
         Self {
+            is_found: plan.jobs.iter().any(|job| Some(&job.path.session()) == id),
             is_excluded: left_out.any(|wire| Some(&wire.session()) == id),
             wires: plan.jobs.into_iter().map(|job| job.path).collect(),
             input,
@@ -52,26 +54,38 @@ impl Footer {
     }
 
     pub fn line(&self, is_behind: bool) -> String {
-        let input = &self.input;
-        let session = match self.is_excluded {
-            true => "excluded".to_owned(),
-            false => short_money(&self.session),
+        let session = match (self.is_excluded, self.is_found) {
+            (true, _) => Some("excluded".to_owned()),
+            (false, true) => Some(short_money(&self.session)),
+            (false, false) => None,
         };
-        let percent = |what, rate: f64| format!("{what} {:.0}%", rate * 100.0);
         let parts = [
-            input.model.as_ref().map(Name::to_string),
-            input
-                .context
-                .and_then(|(used, most)| Some(percent("context", super::ratio(used, most)?))),
-            input.session.as_ref().map(|_| format!("session {session}")),
+            session.map(|session| format!("session {session}")),
             Some(format!("today {}", short_money(&self.today))),
             self.session
                 .cache_hit_rate()
-                .map(|rate| percent("cache", rate)),
+                .map(|rate| share("cache", rate)),
             is_behind.then(|| "! export behind".to_owned()),
         ];
-        Vec::from_iter(parts.into_iter().flatten()).join(" · ")
+        after_model(&self.input, parts.into_iter().flatten())
     }
+
+    /// Without the settings no cost is known, but Kimi Code's own footer is gone all the same.
+    pub fn line_without_settings(input: &StatusInput) -> String {
+        after_model(input, ["! invalid settings".to_owned()])
+    }
+}
+
+fn after_model(input: &StatusInput, parts: impl IntoIterator<Item = String>) -> String {
+    let context = input
+        .context
+        .and_then(|(used, most)| Some(share("context", super::ratio(used, most)?)));
+    let model = input.model.as_ref().map(Name::to_string);
+    Vec::from_iter(model.into_iter().chain(context).chain(parts)).join(" · ")
+}
+
+fn share(what: &str, rate: f64) -> String {
+    format!("{what} {:.0}%", rate * 100.0)
 }
 
 /// The wires of a session, and of those that it was forked from, whose calls it has copies of.

@@ -42,6 +42,9 @@ pub struct Report {
     /// In the order of time as far as they are by time, and else with the most costly first.
     pub rows: Vec<Row>,
     pub totals: Totals,
+    /// Those of the query that nothing in its period has.
+    pub unmatched_models: Vec<String>,
+    pub unmatched_projects: Vec<String>,
     pub health: Health,
 }
 
@@ -77,8 +80,19 @@ impl Report {
         };
         let (mut rows, mut totals) = (HashMap::<Vec<Name>, Row>::default(), Totals::default());
         let mut key = Vec::new();
+        let (mut unmatched_models, mut unmatched_projects) =
+            (query.models.clone(), query.projects.clone());
         let health = survey.run(depth, |origin, event| {
-            if !query.selects(&keys, origin, event) {
+            if !query.counts(event) {
+                return;
+            }
+            let is_model = |wanted: &String| is_of_model(&keys, origin, event, wanted);
+            let is_project = |wanted: &String| is_of_project(&keys, origin, event, wanted);
+            unmatched_models.retain(|wanted| !is_model(wanted));
+            unmatched_projects.retain(|wanted| !is_project(wanted));
+            let is_selected = (query.models.is_empty() || query.models.iter().any(is_model))
+                && (query.projects.is_empty() || query.projects.iter().any(is_project));
+            if !is_selected {
                 return;
             }
             key.clear();
@@ -111,29 +125,31 @@ impl Report {
             by: query.by.clone(),
             rows,
             totals,
+            unmatched_models,
+            unmatched_projects,
             health,
         }
     }
 }
 
 impl Query {
-    fn selects(&self, keys: &Keys<'_>, origin: &Origin, event: &Event) -> bool {
+    fn counts(&self, event: &Event) -> bool {
         let is_counted = match event.detail {
             Detail::Call(_) => !self.by.contains(&Grouping::Tool),
             Detail::Tool(_) => self.by.contains(&Grouping::Tool),
             _ => false,
         };
-        let key = |by| keys.of(by, origin, event);
-        let is_model = |wanted: &String| {
-            let model = key(Grouping::Model);
-            model == &**wanted || subscription::api_model(&model, event.time) == Some(wanted)
-        };
-        let is_project = |wanted: &String| {
-            key(Grouping::Project) == &**wanted || key(Grouping::Repository) == &**wanted
-        };
-        is_counted
-            && self.period.contains(&event.time)
-            && (self.models.is_empty() || self.models.iter().any(is_model))
-            && (self.projects.is_empty() || self.projects.iter().any(is_project))
+        is_counted && self.period.contains(&event.time)
     }
+}
+
+fn is_of_model(keys: &Keys<'_>, origin: &Origin, event: &Event, wanted: &str) -> bool {
+    let model = keys.of(Grouping::Model, origin, event);
+    model == wanted || subscription::api_model(&model, event.time) == Some(wanted)
+}
+
+fn is_of_project(keys: &Keys<'_>, origin: &Origin, event: &Event, wanted: &str) -> bool {
+    [Grouping::Project, Grouping::Repository]
+        .into_iter()
+        .any(|by| keys.of(by, origin, event) == wanted)
 }

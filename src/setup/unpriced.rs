@@ -3,15 +3,18 @@
 use std::collections::BTreeMap;
 
 use crate::ingest::{self, Health, Reading};
+use crate::kimi::Aliases;
 use crate::kimi::wire::Depth;
-use crate::model::{Millis, Name, subscription};
+use crate::model::{Millis, Name, Served, Tokens, subscription};
 
 #[derive(Debug)]
 pub struct Findings {
     /// Of each call.
     times: Vec<Millis>,
-    /// Calls by model.
+    /// Calls by model. A subscription's model that an alias names is here before its first call.
     pub unpriced: BTreeMap<Name, u64>,
+    /// Of those, each with the stand-in that it has in vain.
+    stand_ins: BTreeMap<Name, Name>,
     /// Calls whose model nothing names.
     pub unnamed: u64,
     pub health: Health,
@@ -28,12 +31,36 @@ impl Findings {
                 *unpriced.entry(call.model.clone()).or_default() += 1;
             }
         });
+        let (prices, now) = (&reading.prices, Millis::now());
+        for home in reading.matching_homes() {
+            for served in Aliases::read(&home).models() {
+                if subscription::last_priced(&served.model).is_some()
+                    && prices.of(served, Tokens::default(), now).cost.is_none()
+                {
+                    unpriced.entry(served.model.clone()).or_default();
+                }
+            }
+        }
+        let in_vain = |model: &Name| {
+            let like = prices.stand_in(model, now)?;
+            let price = prices.of(&Served::by_anyone(model.clone()), Tokens::default(), now);
+            price.cost.is_none().then(|| (model.clone(), like.clone()))
+        };
         Self {
+            stand_ins: unpriced.keys().filter_map(in_vain).collect(),
             times,
             unnamed: unpriced.remove(&Name::unknown()).unwrap_or(0),
             unpriced,
             health,
         }
+    }
+
+    /// What is wrong, if an unpriced model has a stand-in already.
+    pub fn stand_in_problem(&self, model: &Name) -> Option<String> {
+        let like = self.stand_ins.get(model)?;
+        Some(format!(
+            "its stand-in {like} has no price either, so correct its `like`"
+        ))
     }
 
     pub fn calls(&self) -> u64 {

@@ -20,9 +20,31 @@ pub trait Item: Sized {
     fn decode(bytes: &[u8]) -> Option<Vec<Self>>;
 }
 
+/// What a list's items are. The numbers are stored.
+#[derive(Clone, Copy)]
+pub enum Kind {
+    Entries = 1,
+    Seals = 2,
+}
+
 pub struct List<'t, 'c> {
     pub tx: &'t Tx<'c>,
     pub id: Fingerprint,
+    pub kind: Kind,
+}
+
+impl<'c> Tx<'c> {
+    /// Those that are not empty.
+    pub(super) fn lists(&self, kind: Kind) -> Result<Vec<List<'_, 'c>>, Fault> {
+        let sql = "SELECT DISTINCT list FROM blocks WHERE kind = ?";
+        self.all(sql, [kind as u8], |row| {
+            Ok(List {
+                tx: self,
+                id: row.get(0)?,
+                kind,
+            })
+        })
+    }
 }
 
 /// What is known of a block that was damaged.
@@ -208,9 +230,17 @@ impl List<'_, '_> {
             )?;
         }
         for block in items.chunks(MOST_ITEMS) {
-            let values = (self.id, block[0].position(), block.len(), T::encode(block));
-            self.tx
-                .execute("INSERT OR REPLACE INTO blocks VALUES (?, ?, ?, ?)", values)?;
+            let values = (
+                self.id,
+                block[0].position(),
+                self.kind as u8,
+                block.len(),
+                T::encode(block),
+            );
+            self.tx.execute(
+                "INSERT OR REPLACE INTO blocks VALUES (?, ?, ?, ?, ?)",
+                values,
+            )?;
         }
         Ok(())
     }
@@ -244,6 +274,7 @@ mod tests {
         let list = List {
             tx: &tx,
             id: Fingerprint(1),
+            kind: Kind::Entries,
         };
         let (mut random, mut truth) = (fastrand::Rng::with_seed(1), BTreeMap::new());
         for round in 0..400 {

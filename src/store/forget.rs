@@ -1,12 +1,12 @@
 //! Deletes events, and keeps only what stops them from being stored and sent again.
 
 use foldhash::HashSet;
-use strum::IntoEnumIterator;
 
+use super::blocks::Kind;
 use super::column::body;
 use super::events::Tallies;
 use super::format::{self, Identified};
-use super::{Entry, EventWriter, Fault, Lane, Meta, Tx};
+use super::{Entry, EventWriter, Fault, Meta, Tx};
 use crate::model::{AgentKey, Event, Millis, SessionKey};
 
 const EVENTS_AT_ONCE: usize = 16_384;
@@ -117,15 +117,11 @@ impl Tx<'_> {
         for values in changed {
             self.execute("UPDATE arrivals SET body = ? WHERE id = ?", values)?;
         }
-        let positions: Vec<_> = keys.iter().flat_map(|key| [key - 1, *key]).collect();
-        let mut lanes = Vec::new();
-        for (queue, ..) in self.queues()? {
-            for lane in Lane::iter().map(|lane| self.lane(queue, lane)) {
-                lane.remove::<Entry>(&positions)?;
-                lanes.push(lane.id);
-            }
+        let positions = Vec::from_iter(keys.iter().copied().flat_map(Entry::positions_of));
+        for list in self.lists(Kind::Entries)? {
+            list.remove::<Entry>(&positions)?;
         }
-        self.unseal_everywhere(&positions, &lanes)
+        self.unseal_everywhere(&positions)
     }
 
     /// What is left of a turn that began before the limit goes out with no root.
@@ -158,9 +154,12 @@ impl Tx<'_> {
             self.execute("INSERT INTO empty VALUES (?)", [session])?;
             self.erase_project(session)?;
         }
+        let sql = "DELETE FROM series WHERE session IN empty RETURNING queue, body";
+        for (queue, series) in self.all(sql, [], |row| Ok((row.get(0)?, body(row, 1)?)))? {
+            series.map_or(Ok(()), |series| self.keep_values(queue, series))?;
+        }
         Ok(self.connection.execute_batch(
             "UPDATE cursors SET body = NULL WHERE agent IN (SELECT id FROM agents WHERE session IN empty);
-             DELETE FROM series WHERE session IN empty;
              DELETE FROM agents WHERE session IN empty;
              DROP TABLE empty;",
         )?)

@@ -2,7 +2,7 @@
 
 use strum::{EnumIter, IntoEnumIterator, IntoStaticStr};
 
-use super::blocks::{Item, List};
+use super::blocks::{Item, Kind, List};
 use super::format::{self, Arrival, stream_bit, streams_of};
 use super::{Fault, Meta, QueueId, Tx};
 use crate::model::{EventName, Fingerprint, Selection, Signal, Stream};
@@ -21,6 +21,8 @@ pub enum Lane {
     LeftOut,
     /// The cost of a call that went without one. It is looked at again when the prices change.
     Unpriced,
+    /// Adjustments that wait until nothing else is queued.
+    Due,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,13 +43,23 @@ pub struct Entry {
 }
 
 impl Entry {
+    /// An event has two positions: its key, which is even, and the nanosecond before.
+    pub(super) fn positions_of(key: u64) -> [u64; 2] {
+        [key - 1, key]
+    }
+
+    pub(super) fn is_before_its_key(position: u64) -> bool {
+        position % 2 == 1
+    }
+
     /// `bits` are all the streams of its event. A decision that shows only in a tool's result goes
     /// a nanosecond before that.
     pub(super) fn new(key: u64, bits: u64, stream: Stream) -> Self {
         let has_result = bits & stream_bit(Stream::Log(EventName::ToolResult)) != 0;
         let is_second = has_result && stream == Stream::Log(EventName::ToolDecision);
+        let [before, own] = Self::positions_of(key);
         Self {
-            position: key - u64::from(is_second),
+            position: if is_second { before } else { own },
             stream,
             reason: Reason::New,
         }
@@ -55,8 +67,9 @@ impl Entry {
 
     /// The cost of the call at `key`, which has the nanosecond before it to itself.
     pub fn late(key: u64, stream: Stream) -> Self {
+        let [before, _] = Self::positions_of(key);
         Self {
-            position: key - 1,
+            position: before,
             stream,
             reason: Reason::New,
         }
@@ -64,7 +77,11 @@ impl Entry {
 
     /// Of its event.
     pub fn key(&self) -> u64 {
-        self.position + self.position % 2
+        self.position + u64::from(Self::is_before_its_key(self.position))
+    }
+
+    pub(super) fn is_unwanted(&self, selection: &Selection) -> bool {
+        self.reason == Reason::New && !selection.has(self.stream)
     }
 
     pub(super) fn is_in(&self, selection: &Selection) -> bool {
@@ -106,6 +123,7 @@ impl<'c> Tx<'c> {
         List {
             tx: self,
             id: Fingerprint(queue.0).and(<&str>::from(lane)),
+            kind: Kind::Entries,
         }
     }
 
@@ -153,9 +171,11 @@ impl<'c> Tx<'c> {
             })?;
         }
         if !before.selection.events.is_subset(&selection.events) {
-            let is_unwanted =
-                |entry: &Entry| entry.reason == Reason::New && !selection.has(entry.stream);
-            self.move_all(queue, Lane::Queued, Lane::LeftOut, is_unwanted)?;
+            for lane in [Lane::Queued, Lane::Due] {
+                self.move_all(queue, lane, Lane::LeftOut, |entry| {
+                    entry.is_unwanted(selection)
+                })?;
+            }
         }
         self.update_queue(queue, |state| {
             state.selection = selection.clone();
@@ -199,10 +219,17 @@ impl<'c> Tx<'c> {
         self.lane(queue, lane).insert(entries)
     }
 
-    pub fn wake_unpriced(&self, queue: QueueId, entries: &[Entry]) -> Result<(), Fault> {
-        self.lane(queue, Lane::Unpriced)
+    /// `entries` are in order.
+    pub fn move_entries(
+        &self,
+        queue: QueueId,
+        from: Lane,
+        to: Lane,
+        entries: &[Entry],
+    ) -> Result<(), Fault> {
+        self.lane(queue, from)
             .remove::<Entry>(&positions(entries))?;
-        self.add_to_lane(queue, Lane::Queued, entries)
+        self.add_to_lane(queue, to, entries)
     }
 
     /// Those of the sorted positions `wanted` that are in some lane, in order.
@@ -282,7 +309,8 @@ impl<'c> Tx<'c> {
     /// How many entries are queued, with those that [`Tx::admit`] would queue.
     pub fn count_queued(&self, queue: QueueId, signal: Signal) -> Result<u64, Fault> {
         let (state, streams) = (self.queue_state(queue)?, streams_of(signal));
-        let mut count = self.lane(queue, Lane::Queued).count()?;
+        let mut count =
+            self.lane(queue, Lane::Queued).count()? + self.lane(queue, Lane::Due).count()?;
         self.arrivals(state.admitted, |_, arrivals| {
             let arrivals = arrivals.unwrap_or_default();
             count += entries(&arrivals, &streams)

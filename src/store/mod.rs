@@ -18,6 +18,7 @@ mod lanes;
 mod meta;
 mod migrate;
 mod open;
+mod owed;
 mod queues;
 mod repair;
 mod seals;

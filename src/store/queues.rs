@@ -29,8 +29,10 @@ pub struct QueueState {
     /// What the endpoint has been found to take in a request.
     pub most_bytes: Option<u64>,
     pub most_items: Option<u64>,
-    /// The calls that it has delivered or counted.
+    /// The calls that it has delivered or counted for its present endpoint.
     pub calls: u64,
+    /// The same for each endpoint that it had before.
+    pub earlier_calls: Vec<(EndpointId, u64)>,
     /// What its unpriced calls were last held against.
     pub reviewed_prices: Option<Fingerprint>,
 
@@ -63,6 +65,7 @@ impl Default for QueueState {
             most_bytes: None,
             most_items: None,
             calls: 0,
+            earlier_calls: Vec::new(),
             reviewed_prices: None,
             counting_since: None,
             last_point: Millis::EPOCH,

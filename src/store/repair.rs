@@ -78,14 +78,11 @@ impl Tx<'_> {
                 }
                 present.sort_unstable();
                 missing.retain(|entry| present.binary_search(&entry.position).is_err());
-                // Late costs have odd positions and no arrivals. A log's comes back when its call is repeated.
-                let had_late = lane == Lane::Unpriced || lost.positions.start % 2 == 1;
+                // Late costs have no arrivals. A log's comes back when its call is repeated.
+                let is_of_late = matches!(lane, Lane::Unpriced | Lane::Due);
+                let had_late = is_of_late || Entry::is_before_its_key(lost.positions.start);
                 if signal != Signal::Metrics || !had_late && missing.len() as u64 == lost.count {
-                    let into = if lane == Lane::Unpriced {
-                        Lane::Queued
-                    } else {
-                        lane
-                    };
+                    let into = if is_of_late { Lane::Queued } else { lane };
                     self.lane(queue, into).insert(&missing)?;
                 }
             }

@@ -48,12 +48,14 @@ CREATE TABLE early_spans (id INTEGER PRIMARY KEY);
 
 CREATE TABLE envelopes (id INTEGER PRIMARY KEY, body BLOB NOT NULL);
 CREATE TABLE queues (id INTEGER PRIMARY KEY, destination TEXT NOT NULL, signal TEXT NOT NULL, body BLOB NOT NULL);
--- Sorted lists, a block to a row: the lanes of each queue, and its seals for each endpoint.
-CREATE TABLE blocks (list INTEGER, first INTEGER, count INTEGER NOT NULL, body BLOB NOT NULL, PRIMARY KEY (list, first)) WITHOUT ROWID;
+-- Sorted lists, a block to a row: the lanes of each queue, and its seals and owed costs for each endpoint.
+CREATE TABLE blocks (list INTEGER, first INTEGER, kind INTEGER NOT NULL, count INTEGER NOT NULL, body BLOB NOT NULL, PRIMARY KEY (list, first)) WITHOUT ROWID;
 
 -- activity: 0 silent, 1 repeating its value, 2 with a value to deliver, 3 withheld.
 CREATE TABLE series (queue INTEGER, id INTEGER, activity INTEGER NOT NULL, session INTEGER, body BLOB NOT NULL, PRIMARY KEY (queue, id)) WITHOUT ROWID;
 CREATE INDEX series_active ON series (queue, id, activity) WHERE activity > 0;
+-- The values that a forgotten session's series had shown, without their labels.
+CREATE TABLE forgotten_series (queue INTEGER, id INTEGER, body BLOB NOT NULL, PRIMARY KEY (queue, id)) WITHOUT ROWID;
 
 -- Where a damaged block was, until its entries have been put back.
 CREATE TABLE lost_blocks (list INTEGER NOT NULL, first INTEGER NOT NULL, next INTEGER NOT NULL, count INTEGER NOT NULL);

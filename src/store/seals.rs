@@ -1,6 +1,6 @@
 //! What each record was made with when it first may have reached an endpoint.
 
-use super::blocks::{Item, List};
+use super::blocks::{Item, Kind, List};
 use super::format::{self, SealBlock};
 use super::{Fault, QueueId, Tx};
 use crate::model::{EndpointId, Fingerprint, Seal};
@@ -85,17 +85,14 @@ impl<'c> Tx<'c> {
         List {
             tx: self,
             id: Fingerprint(queue.0).and("seals").and_number(endpoint.0),
+            kind: Kind::Seals,
         }
     }
 
     /// From the seals of every queue and endpoint.
-    pub(super) fn unseal_everywhere(
-        &self,
-        positions: &[u64],
-        lanes: &[Fingerprint],
-    ) -> Result<(), Fault> {
-        let lists = self.all("SELECT DISTINCT list FROM blocks", [], |row| row.get(0))?;
-        let mut of_seals = lists.into_iter().filter(|id| !lanes.contains(id));
-        of_seals.try_for_each(|id| List { tx: self, id }.remove::<Sealed>(positions))
+    pub(super) fn unseal_everywhere(&self, positions: &[u64]) -> Result<(), Fault> {
+        self.lists(Kind::Seals)?
+            .iter()
+            .try_for_each(|list| list.remove::<Sealed>(positions))
     }
 }

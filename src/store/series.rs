@@ -34,11 +34,45 @@ impl Tx<'_> {
         if let Some(None) = stored {
             self.set_aside("series", key.id())?;
         }
-        let mut series = stored
+        let known = stored
             .flatten()
-            .unwrap_or_else(|| Series::new(key.clone(), sum.earliest.min(now)));
+            .map_or_else(|| self.revive(queue, key), |series| Ok(Some(series)))?;
+        let mut series = known.unwrap_or_else(|| Series::new(key.clone(), sum.earliest.min(now)));
         let is_whole = series.add(sum, now);
         self.put_series(queue, &series).map(|()| is_whole)
+    }
+
+    /// Of a series that is forgotten. If its session goes on, it must not fall.
+    pub(super) fn keep_values(&self, queue: QueueId, series: Series) -> Result<(), Fault> {
+        let id = series.key.id();
+        if let Some(values) = series.without_labels() {
+            let sql = "INSERT OR REPLACE INTO forgotten_series VALUES (?, ?, ?)";
+            self.execute(sql, (queue, id, format::encode(&values)))?;
+        }
+        Ok(())
+    }
+
+    fn revive(&self, queue: QueueId, key: &SeriesKey) -> Result<Option<Series>, Fault> {
+        // As format 1 left it, if it was forgotten before the first run after an upgrade.
+        let unlabelled = SeriesKey {
+            shared: Fingerprint::default(),
+            temporality: Default::default(),
+            ..key.clone()
+        };
+        let sql = "DELETE FROM forgotten_series WHERE queue = ? AND id IN (?, ?) RETURNING body";
+        let found = self.all(sql, (queue, key.id(), unlabelled.id()), |row| body(row, 0))?;
+        let values: Option<Series> = found.into_iter().flatten().next();
+        Ok(values.map(|values| Series {
+            key: key.clone(),
+            ..values
+        }))
+    }
+
+    pub fn has_series(&self, queue: QueueId, id: Fingerprint) -> Result<bool, Fault> {
+        Ok(self.number(
+            "SELECT 1 FROM series WHERE queue = ? AND id = ?",
+            (queue, id),
+        )? > 0)
     }
 
     pub fn put_series(&self, queue: QueueId, series: &Series) -> Result<(), Fault> {
@@ -67,6 +101,7 @@ impl Tx<'_> {
     }
 
     pub fn drop_all_series(&self, queue: QueueId) -> Result<(), Fault> {
+        self.execute("DELETE FROM forgotten_series WHERE queue = ?", [queue])?;
         self.execute("DELETE FROM series WHERE queue = ?", [queue])
             .map(drop)
     }

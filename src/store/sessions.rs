@@ -1,6 +1,6 @@
 //! Homes, sessions, agents and projects: whose events are, and where that session worked.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::column::body;
 use super::{Fault, Meta, Tx, format};
@@ -13,6 +13,7 @@ use crate::model::{
 pub struct Source {
     pub origin: Origin,
     pub location: Location,
+    pub home: HomeId,
     /// When its home was first read.
     pub home_seen: Millis,
 }
@@ -22,6 +23,12 @@ impl Tx<'_> {
         let values = (HomeId::of(path), path.to_string_lossy(), now);
         self.execute("INSERT OR IGNORE INTO homes VALUES (?, ?, ?)", values)
             .map(drop)
+    }
+
+    pub fn homes(&self) -> Result<Vec<(HomeId, PathBuf)>, Fault> {
+        self.all("SELECT id, path FROM homes ORDER BY id", [], |row| {
+            Ok((row.get(0)?, row.get::<_, String>(1)?.into()))
+        })
     }
 
     /// Without a `project`, the session keeps the one that it has.
@@ -126,7 +133,7 @@ impl Tx<'_> {
     }
 
     pub fn source(&self, agent: AgentKey) -> Result<Option<Source>, Fault> {
-        let sql = "SELECT session_name, name, projects.body, location, first_seen FROM agents
+        let sql = "SELECT session_name, name, projects.body, location, first_seen, home FROM agents
             JOIN sessions ON sessions.id = session JOIN homes ON homes.id = home
             LEFT JOIN projects ON projects.id = project WHERE agents.id = ?";
         self.one(sql, [agent], |row| {
@@ -138,6 +145,7 @@ impl Tx<'_> {
                     project: body(row, 2)?,
                 },
                 location: body(row, 3)?.unwrap_or_default(),
+                home: row.get(5)?,
                 home_seen: row.get(4)?,
             })
         })

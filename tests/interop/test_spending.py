@@ -163,17 +163,40 @@ def test_a_plain_increase_over_short_jobs_is_within_5_percent(month):
     assert float(result["value"][1]) == pytest.approx(by(0, month.costs)["ci"], rel=0.05)
 
 
-def test_the_alerts_tell_of_a_budget_and_a_quota_and_not_of_finished_jobs(month):
+def alerts():
     groups = yaml.safe_load((EXAMPLES / "stack" / "alerts.yaml").read_text())["groups"]
-    rules = {rule["alert"]: rule["expr"] for group in groups for rule in group["rules"]}
+    return {rule["alert"]: rule["expr"] for group in groups for rule in group["rules"]}
+
+
+def test_the_alerts_tell_of_a_budget_and_a_quota_and_not_of_finished_jobs(month):
+    rules = alerts()
 
     def firing(expr, later=0):
         return month.store.query(expr, time=month.ended + later)
 
     (silent,) = firing(rules["KimiOtelSilent"], later=5 * 86400)
     (spent,) = firing(rules["KimiCodeQuotaSpent"])
-    assert silent["metric"]["user_email"] == spent["metric"]["user_email"] == "ada@example.com"
+    assert silent["metric"]["user_email"] == spent["metric"]["person"] == "ada@example.com"
     assert not firing(rules["KimiCodeQuotaSpent"], later=7200)
     assert not firing(rules["KimiCodeOverBudget"])
     over = firing(re.sub(r"> \d+\s*$", "> 0", rules["KimiCodeOverBudget"]))
     assert sorted(float(result["value"][1]) for result in over) == pytest.approx(sorted(by(0, month.costs).values()))
+
+
+def test_a_person_has_one_total_over_machines_and_namings(tmp_path):
+    with prometheus(tmp_path) as store:
+        began = round(time.time(), 3)
+        variables = {"OTEL_EXPORTER_OTLP_ENDPOINT": store.otlp, "OTEL_LOGS_EXPORTER": "none"}
+        machines = [tmp_path / "laptop", tmp_path / "desktop"]
+        for machine in machines:
+            replay(CASES / "c-tools" / "home", machine / ".kimi-code", "first")
+            for naming in ("kimi-code", "claude-code"):
+                settings = "user_email = 'a@b.test'\nservice_name = 'agents'\nsession_ids_in_metrics = false"
+                configure(machine, f"{settings}\nnaming = '{naming}'")
+                replay(CASES / "c-tools" / "home", machine / ".kimi-code", naming)
+                bridge(machine, "export", "--final", **variables)
+        cost = sum(json.loads(bridge(machine, "report", "--json"))["totals"]["cost_usd"] for machine in machines)
+        month = Month(store, Counter(), Counter(), 0, began, began, round(time.time() + 1, 3))
+        assert month.panel("People", "Kimi Code cost") == pytest.approx({"a@b.test": cost})
+        (over,) = store.query(re.sub(r"> \d+\s*$", "> 0", alerts()["KimiCodeOverBudget"]), time=month.ended)
+        assert float(over["value"][1]) == pytest.approx(cost)

@@ -143,3 +143,28 @@ fn a_session_that_no_bridge_has_read_is_forgotten_too() {
     user.run(&["forget", "--session", "session_new"]).ok();
     assert!(user.export(&[]).calls().is_empty());
 }
+
+#[test]
+fn the_counters_of_a_session_that_goes_on_do_not_fall() {
+    for is_running in [false, true] {
+        let user = User::new().with("OTEL_METRIC_EXPORT_INTERVAL", 100);
+        let _bridge = is_running.then(|| user.spawn(&["run"]));
+        let reaches = |total: f64| {
+            if !is_running {
+                user.run(&["export"]).ok();
+            }
+            eventually("the total", || {
+                user.sink
+                    .received()
+                    .total("token.usage", &[("type", "output")])
+                    == total
+            });
+        };
+        let wire = Writer::new(&user.home(), "s");
+        wire.call(10);
+        reaches(10.0);
+        user.run(&["forget", "--before", "0s"]).ok();
+        wire.call(3);
+        reaches(13.0);
+    }
+}

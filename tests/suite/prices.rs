@@ -184,6 +184,146 @@ fn only_the_endpoint_that_got_a_call_unpriced_is_made_up_to() {
 }
 
 #[test]
+fn an_adjustment_goes_after_an_older_backlog() {
+    let user = User::new();
+    let mut wire = wire_of(&user, "s", "new-model");
+    wire.age = DAY * 3;
+    wire.call(1);
+    user.export(&[]);
+    wire.age = DAY * 2;
+    wire.call(2);
+    user.configure(PRICE);
+    // It has not read the backlog.
+    user.run(&["resend"]).ok();
+    let sent = user.export(&[]);
+    assert_eq!(sent.table("cost_adjustment", &["cost_usd"]), json!([[1.0]]));
+    assert!(sent.logs.is_sorted_by_key(|log| log.time));
+
+    user.run(&["resend", "--since", "all"]).ok();
+    assert_eq!(user.sink.take().logs[1..], sent.logs);
+}
+
+#[test]
+fn an_adjustment_outlasts_a_refusal_and_an_outage_unchanged() {
+    for mood in [
+        Mood::Refusing("cost_adjustment"),
+        Mood::LosingReplies,
+        Mood::Status(401),
+    ] {
+        let user = User::new();
+        user.configure("signals = ['logs']");
+        let wire = wire_of(&user, "s", "new-model");
+        wire.call(1);
+        user.export(&[]);
+        user.configure(&format!("signals = ['logs']\n{PRICE}"));
+        user.sink.set(mood);
+        let bridge = user.spawn(&["run"]);
+        eventually("a failure", || {
+            !user.status()["signals"]["logs"]["last_error"].is_null()
+        });
+        drop(bridge);
+        user.sink.set(Mood::Accepting);
+        user.run(&["resend"]).ok();
+        let mut sent = user.export(&[]).logs;
+        sent.dedup();
+        assert_eq!((sent.len(), &sent[0]["cost_usd"]), (1, &json!(1.0)));
+        assert_eq!(user.export(&[]).logs, []);
+    }
+}
+
+#[test]
+fn an_adjustment_waits_until_calls_are_selected() {
+    let user = User::new();
+    wire_of(&user, "s", "new-model").call(1);
+    user.export(&[]);
+    user.configure(PRICE);
+    assert_eq!(user.export(&["--events", "tool_result"]).logs, []);
+    assert_eq!(user.status()["signals"]["logs"]["queued"], 0);
+    assert_eq!(user.export(&[]).events("cost_adjustment").len(), 1);
+}
+
+#[test]
+fn a_call_that_was_stored_with_no_provider_takes_that_of_its_alias_today() {
+    let (user, opus) = (User::new(), "anthropic/claude-opus-4.7");
+    let lead_to = |model: &str| {
+        let alias =
+            format!("[models.alias]\nbase_url = 'https://openrouter.ai'\nmodel = '{model}'");
+        write(&user.home().join("config.toml"), alias);
+    };
+    wire_of(&user, "s", opus).call(0);
+    let first = user.export(&[]);
+    lead_to("another");
+    assert_eq!(user.export(&[]).logs, []);
+    lead_to(opus);
+    let late = user.export(&[]);
+    assert_eq!(
+        late.table("cost_adjustment", &["cost_usd"]),
+        json!([[0.006]])
+    );
+    assert_eq!(late.increase("cost.usage"), 0.006);
+    lead_to("another");
+    user.run(&["resend", "--since", "all"]).ok();
+    assert_eq!(user.sink.take().logs, [first.logs, late.logs].concat());
+}
+
+#[test]
+fn what_is_owed_stays_with_its_endpoint_when_a_destination_moves() {
+    let (mut user, other) = (User::new(), Sink::start(None));
+    user.variables.clear();
+    let send_to = |sink: &Sink, price: &str| {
+        user.configure(&format!("endpoint = '{}'\n{price}", sink.url));
+        user.run(&["export"]).ok();
+        let (sent, status) = (sink.take(), user.status());
+        let of = |key| ["logs", "metrics"].map(|signal| status["signals"][signal][key].clone());
+        let costs = sent.table("cost_adjustment", &["cost_usd"]);
+        json!([
+            costs,
+            sent.increase("cost.usage"),
+            of("unpriced_calls"),
+            of("calls")
+        ])
+    };
+    let wire = wire_of(&user, "s", "new-model");
+    wire.call(1);
+    assert_eq!(send_to(&user.sink, ""), json!([[], 0.0, [1, 1], [1, 1]]));
+    assert_eq!(send_to(&other, ""), json!([[], 0.0, [0, 0], [0, 0]]));
+    wire.call(10);
+    send_to(&other, "");
+    assert_eq!(
+        send_to(&other, PRICE),
+        json!([[[10.0]], 10.0, [0, 0], [1, 1]])
+    );
+    assert_eq!(
+        send_to(&user.sink, PRICE),
+        json!([[[1.0]], 1.0, [0, 0], [1, 1]])
+    );
+}
+
+#[test]
+fn init_offers_a_stand_in_before_the_first_call_and_names_one_that_is_mistyped() {
+    let user = User::new().with("KIMI_OTEL_CONFIG", "own.toml");
+    write(
+        &user.home().join("config.toml"),
+        "[models.alias]\nmodel = 'kimi-for-coding'",
+    );
+    user.run(&["init", "--yes"])
+        .ok()
+        .says("kimi-k2.7-code stands in")
+        .says("statusline --config");
+    wire_of(&user, "s", "kimi-for-coding").call(1);
+    assert_eq!(user.export(&[]).calls()[0]["cost_source"], "stand_in");
+
+    write(
+        &user.path("own.toml"),
+        "[prices.kimi-for-coding]\nlike = 'kimi-k27'",
+    );
+    for command in [&["doctor"][..], &["init", "--yes"]] {
+        let said = user.run(command).says("its stand-in kimi-k27 has no price");
+        assert!(!said.out.contains("[prices."), "{}", said.out);
+    }
+}
+
+#[test]
 fn what_is_excluded_or_forgotten_gets_no_late_price() {
     let user = User::new();
     for (output, name) in [(1, "kept"), (10, "excluded"), (100, "forgotten")] {

@@ -261,3 +261,25 @@ fn stand_ins_are_marked_and_prices_says_where_each_rate_is_from() {
     );
     user.run(&["prices"]).ok().says("stand_in, as kimi-k3");
 }
+
+#[test]
+fn a_filter_that_matches_nothing_is_warned_of() {
+    let user = User::new();
+    Writer::new(&user.home(), "s").call(1);
+    for (flag, known) in [("--model", "kimi-k2.5"), ("--project", "project")] {
+        let run = user.run(&["report", flag, known, flag, "nope"]).ok();
+        assert_eq!(run.says("`nope` matches no call").err.lines().count(), 1);
+    }
+}
+
+#[test]
+fn an_export_takes_the_periods_that_a_report_takes() {
+    let user = User::new();
+    let mut wire = Writer::new(&user.home(), "s");
+    wire.call(1);
+    wire.age = std::time::Duration::from_hours(24 * 40);
+    wire.call(2);
+    assert_eq!(user.export(&["--since", "month"]).distinct_outputs(), [1]);
+    user.run(&["resend", "--since", "week"]).ok();
+    assert_eq!(user.sink.take().distinct_outputs(), [1]);
+}

@@ -127,3 +127,15 @@ fn a_fork_of_a_deleted_fork_has_only_its_own_calls() {
     third.call(2);
     assert!(of_session(&user, "third").starts_with("session $2.00"));
 }
+
+#[test]
+fn it_gives_no_cost_that_it_does_not_know() {
+    let user = user("");
+    assert_eq!(of_session(&user, "elsewhere"), "today $0.00\n");
+    user.configure("bogus = 1");
+    let input = json!({"model": "K3", "contextTokens": 50, "maxContextTokens": 200});
+    assert_eq!(
+        line(&user, &input.to_string()),
+        "K3 · context 25% · ! invalid settings\n"
+    );
+}

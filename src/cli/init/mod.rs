@@ -97,7 +97,8 @@ pub fn init(places: &Places, options: &Init, environment: &Environment) -> Resul
     file.save()
         .with_context(|| format!("cannot write {}", file.path.display()))?;
     summary::write(&mut out, &file.path, &settings, &findings)?;
-    summary::write_status_line(&mut out, places)?;
+    let named = Config::named_path(places.config.as_deref(), environment);
+    summary::write_status_line(&mut out, named.as_deref())?;
 
     if chosen.has_moved {
         writeln!(

@@ -22,7 +22,10 @@ pub fn offer(
         let Some(like) = subscription::last_priced(&model).filter(|_| !file.has(&table)) else {
             continue;
         };
-        let lack = format!("{model} has no published price ({} calls)", grouped(calls));
+        let lack = match calls {
+            0 => format!("{model} has no published price"),
+            _ => format!("{model} has no published price ({} calls)", grouped(calls)),
+        };
         let question = format!("{lack}. Use that of {like}, the last priced model behind it?");
         if is_agreed || questions.asks && questions.confirm(&question, true)? {
             file.set(&format!("{table}.like"), &like.into());

@@ -6,7 +6,6 @@ use std::path::{self, Path};
 
 use jiff::tz::TimeZone;
 
-use crate::cli::args::Places;
 use crate::counters::Temporality;
 use crate::export::{Destination, Settings};
 use crate::model::{Millis, Name, Signal};
@@ -30,17 +29,21 @@ pub fn write(
         write_calls(out, destination, findings)?;
     }
     for (model, calls) in &findings.unpriced {
+        write!(out, "\n{model} has no price ({} calls)", grouped(*calls))?;
+        if let Some(problem) = findings.stand_in_problem(model) {
+            writeln!(out, "; {problem}.")?;
+            continue;
+        }
         writeln!(
             out,
-            "\n{model} has no price ({} calls). To give it one, add this to that file. It also counts for calls that have been sent:",
-            grouped(*calls)
+            ". To give it one, add this to that file. It also counts for calls that have been sent:"
         )?;
         writeln!(out, "{}", setup::override_to_paste(model))?;
     }
     Ok(())
 }
 
-pub fn write_status_line(out: &mut impl Write, places: &Places) -> io::Result<()> {
+pub fn write_status_line(out: &mut impl Write, config: Option<&Path>) -> io::Result<()> {
     let quoted =
         |path: &Path| path::absolute(path).map(|path| process::quote(&path.to_string_lossy()));
     let search = env::var_os("PATH").unwrap_or_default();
@@ -49,7 +52,7 @@ pub fn write_status_line(out: &mut impl Write, places: &Places) -> io::Result<()
         true => format!("{APP} statusline"),
         false => format!("{} statusline", quoted(&env::current_exe()?)?),
     };
-    if let Some(config) = &places.config {
+    if let Some(config) = config {
         command = format!("{command} --config {}", quoted(config)?);
     }
     writeln!(

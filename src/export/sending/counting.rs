@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::feed::Outlet;
+use super::late::LatePrices;
 use crate::counters::{Labelling, Phase, Series, SeriesKey, Sums, Temporality};
 use crate::model::{Fingerprint, Millis, SessionKey, Signal, Stream};
 use crate::store::{Entry, Fault, Labelled, Lane, Tx};
@@ -11,6 +12,7 @@ const AT_ONCE: usize = 4096;
 
 pub struct Counting {
     pub labelling: Labelling,
+    pub late: LatePrices,
     /// What happened this long before we began to count is history.
     pub history_after: Duration,
 }
@@ -25,9 +27,15 @@ pub enum Counted {
 
 impl Counting {
     /// Adds some queued events to the series and takes them from the queue.
-    pub fn count_some(&self, tx: &Tx<'_>, outlet: &Outlet, now: Millis) -> Result<Counted, Fault> {
+    pub fn count_some(
+        &mut self,
+        tx: &Tx<'_>,
+        outlet: &Outlet,
+        now: Millis,
+    ) -> Result<Counted, Fault> {
         let Outlet { queue, gate, .. } = outlet;
         tx.admit(*queue, Signal::Metrics)?;
+        self.late.review(tx, outlet)?;
         let (state, entries) = (tx.queue_state(*queue)?, tx.peek(*queue, 0, AT_ONCE)?);
         let (mut sums, mut withheld) = (Sums::default(), Vec::new());
         let (mut calls, mut unpriced) = (0, Vec::new());
@@ -44,14 +52,13 @@ impl Counting {
                 withheld.push(*entry);
                 continue;
             }
-            let cost = gate.prices.cost(event);
+            let make_up =
+                |sums: &mut Sums| self.late.count(entry.key(), &stored, self.labelling, sums);
             if entry.stream == Stream::LateCost {
-                match cost {
-                    Some(cost) => sums.add_late(&source.origin, event, cost, self.labelling),
-                    None => unpriced.push(*entry),
-                }
+                unpriced.extend(make_up(&mut sums));
                 continue;
             }
+            let cost = gate.prices.cost(event);
             // Not after now, or a clock that was set back would turn new calls into history.
             let began = source
                 .home_seen
@@ -63,7 +70,7 @@ impl Counting {
             if event.call().is_some() && !is_history {
                 calls += 1;
                 if cost.is_none() {
-                    unpriced.push(Entry::late(entry.key(), Stream::LateCost));
+                    unpriced.extend(make_up(&mut sums));
                 }
             }
         }

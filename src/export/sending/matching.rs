@@ -52,8 +52,12 @@ pub fn assign_queues(tx: &Tx<'_>, routes: &[Route]) -> Result<Vec<QueueId>, Faul
 }
 
 fn note_endpoint(tx: &Tx<'_>, queue: QueueId, route: &Route) -> Result<(), Fault> {
+    let new = route.transport.id();
+    if let Some(old) = tx.queue_state(queue)?.endpoint.filter(|old| *old != new) {
+        tx.change_creditor(queue, old, new)?;
+    }
     tx.update_queue(queue, |state| {
-        let before = state.endpoint.replace(route.transport.id());
+        let before = state.endpoint.replace(new);
         state.endpoint_shown = Some(route.transport.to_string());
         if before != state.endpoint {
             (state.most_items, state.most_bytes) = (None, None);

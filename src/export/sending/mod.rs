@@ -8,11 +8,13 @@ mod health;
 mod late;
 mod matching;
 mod notes;
+mod pages;
 mod places;
 mod queues;
 mod records;
 mod resend;
 mod rounds;
+mod taking;
 mod witness;
 
 pub use self::exporter::{Exporter, Permit, Step};

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::Exporter;
 use super::counting::Counting;
 use super::feed::{Feed, Outlet};
-use super::late;
+use super::late::LatePrices;
 use super::matching::assign_queues;
 use super::records::RecordFeed;
 use super::rounds::CounterFeed;
@@ -118,7 +118,6 @@ pub fn open_exporters(
                 envelope,
                 packing: transport.packing(),
             };
-            late::review(tx, &outlet)?;
             let feed: Box<dyn Feed> = match signal {
                 Signal::Metrics => {
                     Box::new(counter_feed(tx, outlet, &route, witness, purpose, now)?)
@@ -127,6 +126,7 @@ pub fn open_exporters(
                     outlet,
                     *signal,
                     destination.signals.contains(&Signal::Traces),
+                    purpose,
                 )),
             };
             Ok(Exporter::new(
@@ -155,7 +155,8 @@ fn counter_feed(
     now: Millis,
 ) -> Result<CounterFeed, Fault> {
     let destination = &route.destination;
-    let counting = Counting {
+    let mut counting = Counting {
+        late: LatePrices::new(&outlet.gate.prices),
         labelling: Labelling {
             session_ids: destination.session_ids_in_metrics,
             project: destination.labels.projects,
@@ -168,6 +169,7 @@ fn counter_feed(
             HISTORY_AFTER
         },
     };
+    counting.late.review(tx, &outlet)?;
     counting.relabel(tx, &outlet, now)?;
     let last_point = tx.update_queue(outlet.queue, |state| {
         state.counting_since.get_or_insert(now);

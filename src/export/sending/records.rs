@@ -1,48 +1,29 @@
 //! Log records or spans, oldest first. Each is sealed before it can leave, and stays queued until
 //! it is settled.
 
-use std::sync::Arc;
 use std::time::Duration;
 
+use super::Purpose;
 use super::feed::{Batch, Body, Fate, Feed, Outlet};
-use super::late;
-use super::places::{Places, Standing};
-use crate::encode::{Encoder, Record};
-use crate::model::{Envelope, EventName, Millis, Place, Project, Seal, Signal, Stream};
-use crate::policy::{Departure, Earlier};
-use crate::store::{Entry, Fault, Journalled, Labelled, Lane, Reason, StoreError, Survives, Tx};
+use super::late::{self, LatePrices, Unpaid};
+use super::taking::{Outgoing, Taken, Taker};
+use crate::encode::Encoder;
+use crate::model::{EventName, Millis, Signal, Stream};
+use crate::store::{Fault, Lane, Reason, StoreError, Survives, Tx};
 use crate::transport::{Arrival, Size};
 
 /// `resend` queues from another process, which cannot wake us.
 const LOOK_AGAIN: Duration = Duration::from_secs(5);
 const LEAST_TAKEN: usize = 200;
 
-/// Without its event, which takes most of the memory and is needed only to encode it.
-struct Outgoing {
-    entry: Entry,
-    seal: Seal,
-    is_first: bool,
-    /// By today's prices, whatever its seal says.
-    has_price: bool,
-    place: Option<Place>,
-    project: Option<Arc<Project>>,
-}
-
-/// What goes into one request.
-#[derive(Default)]
-struct Taken {
-    envelope: Arc<Envelope>,
-    items: Vec<Outgoing>,
-    /// Those of `items`, until they are encoded.
-    events: Vec<Arc<Journalled>>,
-    has_more: bool,
-}
-
 pub struct RecordFeed {
     outlet: Outlet,
     signal: Signal,
     /// Whether a log record carries its span's ids.
     links: bool,
+    late: LatePrices,
+    /// Not for `resend`, which reads no wires and so cannot know that no older record is to come.
+    makes_adjustments: bool,
     encoder: Encoder,
     open: Taken,
     /// What follows the open batch, if all of that is acknowledged.
@@ -54,9 +35,11 @@ pub struct RecordFeed {
 }
 
 impl RecordFeed {
-    pub fn new(outlet: Outlet, signal: Signal, has_traces: bool) -> Self {
+    pub fn new(outlet: Outlet, signal: Signal, has_traces: bool, purpose: Purpose) -> Self {
         Self {
             encoder: Encoder::new(outlet.packing.json),
+            late: LatePrices::new(&outlet.gate.prices),
+            makes_adjustments: purpose != Purpose::Resend,
             outlet,
             signal,
             links: has_traces,
@@ -78,10 +61,22 @@ impl RecordFeed {
             .max(1);
         let mut taken = self.outlet.store.lock().write(Survives::Kill, |tx| {
             tx.admit(self.outlet.queue, self.signal)?;
+            if self.signal == Signal::Logs {
+                self.late.review(tx, &self.outlet)?;
+            }
+            let mut taker = Taker::new(tx, &self.outlet, &self.late, self.links);
             loop {
-                let taken = self.take(tx, from, limit)?;
-                if !taken.items.is_empty() || !taken.has_more {
+                let taken = taker.take(from, limit)?;
+                if !taken.items.is_empty() {
                     return Ok(taken);
+                }
+                if !taken.has_more {
+                    if from > 0
+                        || !late::queue_due(tx, &self.outlet, limit, self.makes_adjustments)?
+                    {
+                        return Ok(taken);
+                    }
+                    taker.is_adjusting = true;
                 }
             }
         })?;
@@ -134,140 +129,16 @@ impl RecordFeed {
     ) -> Result<(), Fault> {
         let (mut calls, mut unpriced) = (0, Vec::new());
         for item in items.filter(|item| item.entry.stream == Stream::Log(EventName::ApiRequest)) {
-            calls += u64::from(item.entry.reason != Reason::Repeated);
+            calls += u64::from(item.is_first || item.entry.reason != Reason::Repeated);
             if item.seal.price.cost.is_none() {
-                unpriced.push((item.entry, item.has_price));
+                unpriced.push(Unpaid {
+                    call: item.entry,
+                    has_price_now: item.has_price,
+                });
             }
         }
         late::owe(tx, &self.outlet, &unpriced)?;
         tx.update_queue(self.outlet.queue, |state| state.calls += calls)
-    }
-
-    /// Puts up to `limit` entries to the gate. Those that are not to go now leave the queue.
-    fn take(&self, tx: &Tx<'_>, from: u64, limit: usize) -> Result<Taken, Fault> {
-        let Outlet {
-            queue,
-            endpoint,
-            gate,
-            ..
-        } = &self.outlet;
-        let entries = tx.peek(*queue, from, limit)?;
-        let positions: Vec<_> = entries.iter().map(|entry| entry.position).collect();
-        let mut seals = tx
-            .seals(*queue, *endpoint, &positions)?
-            .into_iter()
-            .peekable();
-        let mut taken = Taken {
-            has_more: entries.len() == limit,
-            ..Taken::default()
-        };
-        let (mut places, mut labelled) = (Places::default(), Labelled::new(tx));
-        let (mut withheld, mut waiting, mut dropped) = (Vec::new(), Vec::new(), Vec::new());
-        let (owed, mut unpriced) = (late::owed_here(tx, &self.outlet, &entries)?, Vec::new());
-        for (entry, stored) in entries
-            .iter()
-            .zip(tx.events(entries.iter().map(Entry::key))?)
-        {
-            let seal = seals
-                .next_if(|(position, _)| *position == entry.position)
-                .map(|(_, seal)| seal);
-            let Some(stored) = stored else {
-                dropped.push(*entry);
-                continue;
-            };
-            let is_repeatable = seal
-                .as_ref()
-                .map_or(Ok(false), |seal| labelled.is_whole(seal))?;
-            let is_adjustment = entry.stream == Stream::Adjustment;
-            let may_link = seal
-                .as_ref()
-                .filter(|_| is_repeatable)
-                .map_or(self.links && !is_adjustment, |seal| seal.is_linked);
-            let standing = if may_link {
-                places.of(tx, &stored.event, entry.stream)?
-            } else {
-                Standing::Unknown
-            };
-            let earlier = Earlier {
-                seal,
-                is_repeatable,
-                was_delivered: entry.reason == Reason::Repeated,
-            };
-            let (source, place) = (&stored.source, standing.place());
-            let (seal, is_first) = match gate.decide(
-                &source.origin,
-                &source.location,
-                &stored.event,
-                earlier,
-                place.is_some(),
-            ) {
-                Departure::First(seal) => (seal, true),
-                Departure::Repeat(seal) => (seal, false),
-                Departure::Withheld => {
-                    withheld.push(*entry);
-                    continue;
-                }
-                Departure::Never => {
-                    dropped.push(*entry);
-                    continue;
-                }
-            };
-            if is_adjustment
-                && (seal.price.cost.is_none() || owed.binary_search(&entry.key()).is_err())
-            {
-                unpriced.push(*entry);
-                continue;
-            }
-            if entry.stream == Stream::Spans && matches!(standing, Standing::Unsettled) {
-                waiting.push(*entry);
-                continue;
-            }
-            match taken.items.first() {
-                None => {
-                    taken.envelope = labelled
-                        .envelope(seal.envelope)?
-                        .unwrap_or_else(|| self.outlet.envelope.clone().into())
-                }
-                Some(first) if first.seal.envelope == seal.envelope => {}
-                Some(_) => {
-                    taken.has_more = true;
-                    break;
-                }
-            }
-            let project = labelled.project(seal.project)?;
-            taken.items.push(Outgoing {
-                entry: *entry,
-                has_price: seal.price.cost.is_some() || gate.prices.cost(&stored.event).is_some(),
-                seal,
-                is_first,
-                place,
-                project,
-            });
-            taken.events.push(stored);
-        }
-        tx.dequeue(*queue, &withheld, Some(Lane::LeftOut))?;
-        tx.dequeue(*queue, &waiting, Some(Lane::Waiting))?;
-        tx.dequeue(*queue, &unpriced, Some(Lane::Unpriced))?;
-        tx.dequeue(*queue, &dropped, None)?;
-        Ok(taken)
-    }
-}
-
-impl Outgoing {
-    fn is_new_adjustment(&self) -> bool {
-        self.is_first && self.entry.stream == Stream::Adjustment
-    }
-
-    fn record<'a>(&'a self, stored: &'a Journalled) -> Record<'a> {
-        Record {
-            time_nanos: self.seal.time.unwrap_or(self.entry.position),
-            stream: self.entry.stream,
-            origin: &stored.source.origin,
-            event: &stored.event,
-            project: self.project.as_deref(),
-            price: &self.seal.price,
-            place: self.place,
-        }
     }
 }
 

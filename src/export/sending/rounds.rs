@@ -4,26 +4,24 @@
 //! Events are added to the counters only once the health has arrived. So during an outage they stay
 //! events, and settings that are corrected meanwhile apply to them.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use super::counting::{Counted, Counting};
 use super::feed::{Batch, Body, Fate, Feed, Outlet};
 use super::health::gauges;
+use super::pages::{Page, Pager};
 use super::witness::Witness;
-use crate::counters::{Phase, Point, Round, Series, Sweep};
+use crate::counters::{Round, Sweep};
 use crate::encode::{Encoder, SeriesPoint};
 use crate::export::Status;
-use crate::model::{Envelope, Fingerprint, Millis, Project, Signal};
-use crate::store::{Fault, Labelled, StoreError, Survives, Tx};
-use crate::transport::{Arrival, Size};
+use crate::model::{Fingerprint, Millis, Signal};
+use crate::store::{Fault, StoreError, Survives, Tx};
+use crate::transport::Size;
 
 const MILLISECOND: Duration = Duration::from_millis(1);
 /// Prometheus refuses a point that is further ahead of its clock.
 const MOST_AHEAD: Duration = Duration::from_mins(10);
 const SLOW_ROUND: Duration = Duration::from_secs(10);
-/// Bounds the memory of a page.
-const MOST_SERIES: usize = 2048;
 /// `increase()` adds half the mean gap between a series' samples. With this many more samples after
 /// a job's opening and its value, that is 4% of the rise and not 50%.
 const REPEATS_AFTER_A_JOB: u32 = 11;
@@ -42,25 +40,6 @@ enum Stage {
     /// The health once more, so that its last values are not those from before the round.
     Farewell,
     Finished,
-}
-
-struct Offer {
-    before: Series,
-    series: Series,
-    point: Point,
-    project: Option<Arc<Project>>,
-}
-
-/// What goes into one request.
-#[derive(Default)]
-struct Page {
-    envelope: Arc<Envelope>,
-    offers: Vec<Offer>,
-    /// The last series that was looked at; `None` if there was none.
-    reached: Option<Fingerprint>,
-    has_more: bool,
-    /// The time that the witness is to be told.
-    witnessed: Option<Millis>,
 }
 
 pub struct CounterFeed {
@@ -185,89 +164,12 @@ impl CounterFeed {
         }
     }
 
-    /// Offers the points of the series after `after`, and stores those series before they can leave.
-    fn page(
-        &self,
-        tx: &Tx<'_>,
-        sweep: Sweep,
-        after: Option<Fingerprint>,
-        most_points: usize,
-        time: Millis,
-    ) -> Result<Page, Fault> {
-        let Outlet { queue, gate, .. } = &self.outlet;
-        let limit = most_points.min(MOST_SERIES);
-        let all = tx.unsettled_series(*queue, after, limit)?;
-        let mut page = Page {
-            has_more: all.len() == limit,
-            ..Page::default()
-        };
-        let (mut labelled, mut points, mut is_changed, mut has_risen) =
-            (Labelled::new(tx), 0, false, false);
-        for before in all {
-            let mut series = before.clone();
-            let is_current = self.counting.is_current(&series.key);
-            if !is_current {
-                series.stop_repeating();
-            }
-            // A delta that may have arrived is repeated unchanged.
-            let keeps_envelope = !is_current || matches!(series.phase, Phase::Offered(_));
-            let envelope = series
-                .envelope
-                .filter(|_| keeps_envelope)
-                .unwrap_or(gate.envelope);
-            let point = if self
-                .counting
-                .allows(tx, &mut labelled, &self.outlet, &series.key)?
-            {
-                series.is_withheld = false;
-                series.offer(self.round, sweep, time)
-            } else {
-                series.withhold();
-                None
-            };
-            if point.is_some() {
-                series.envelope = Some(envelope);
-                points += series.key.measure.points();
-                match page.offers.first() {
-                    None => {
-                        page.envelope = labelled
-                            .envelope(series.envelope)?
-                            .unwrap_or_else(|| self.outlet.envelope.clone().into())
-                    }
-                    Some(first)
-                        if first.series.envelope == series.envelope && points <= most_points => {}
-                    Some(_) => {
-                        page.has_more = true;
-                        break;
-                    }
-                }
-            }
-            page.reached = Some(series.key.id());
-            if series != before {
-                tx.put_series(*queue, &series)?;
-                is_changed = true;
-                has_risen |= series.shown != before.shown || !before.was_sent;
-            }
-            if let Some(point) = point {
-                let project = labelled.project(series.key.project)?;
-                page.offers.push(Offer {
-                    before,
-                    series,
-                    point,
-                    project,
-                });
-            }
+    fn pager(&self) -> Pager<'_> {
+        Pager {
+            outlet: &self.outlet,
+            counting: &self.counting,
+            round: self.round,
         }
-        if is_changed {
-            tx.update_queue(*queue, |state| {
-                state.last_point = time;
-                if has_risen {
-                    state.witnessed = time.max(state.witnessed + MILLISECOND);
-                    page.witnessed = Some(state.witnessed);
-                }
-            })?;
-        }
-        Ok(page)
     }
 
     /// `None` if no series of the next page has a point to send.
@@ -285,7 +187,7 @@ impl CounterFeed {
             .max(1);
         let time = self.stamp(now);
         self.open = self.outlet.store.lock().write(Survives::PowerLoss, |tx| {
-            self.page(tx, sweep, after, most_points, time)
+            self.pager().page(tx, sweep, after, most_points, time)
         })?;
         if let Some((witness, time)) = self.witness.as_ref().zip(self.open.witnessed) {
             witness.write(time);
@@ -322,31 +224,6 @@ impl CounterFeed {
             Sweep::Values if self.is_hurried => Stage::Farewell,
             Sweep::Values => Stage::Resting { since: now },
         };
-    }
-
-    fn settle_offer(
-        &self,
-        tx: &Tx<'_>,
-        offer: &Offer,
-        fate: Fate,
-        now: Millis,
-    ) -> Result<(), Fault> {
-        let mut series = offer.series.clone();
-        match fate {
-            Fate::Acknowledged => series.acknowledge(self.round, now),
-            Fate::Refused => {
-                if let Some(repeat) = series.refuse(&offer.before) {
-                    tx.put_series(self.outlet.queue, &repeat)?;
-                }
-            }
-            Fate::Failed(Arrival::Never) => series.clone_from(&offer.before),
-            Fate::Failed(Arrival::Possible) => {}
-        }
-        if series == offer.series {
-            Ok(())
-        } else {
-            tx.put_series(self.outlet.queue, &series)
-        }
     }
 }
 
@@ -407,7 +284,7 @@ impl Feed for CounterFeed {
             self.last_acknowledged = Some(now);
         }
         for at in items {
-            self.settle_offer(tx, &self.open.offers[*at], fate, now)?;
+            self.pager().settle(tx, &self.open.offers[*at], fate, now)?;
         }
         match (self.stage, fate) {
             // Nothing depends on it, so it is tried once.

@@ -97,7 +97,7 @@ impl Prices {
 
     /// Changes whenever a call may have gained a price.
     pub fn fingerprint(&self) -> Fingerprint {
-        Fingerprint::of(env!("CARGO_PKG_VERSION")).and(format!("{:?}", self.own))
+        Fingerprint::of(env!("PRICES_BUILD")).and(format!("{:?}", self.own))
     }
 
     fn dollars(&self, served: &Served, tokens: Tokens, time: Millis) -> Option<(f64, CostSource)> {

@@ -42,6 +42,7 @@ records! {
         7: placements, 8: last_success, 9: last_error, 10: rejected, 11: most_bytes,
         12: most_items, 13: counting_since, 14: last_point, 15: witnessed, 16: counted_before,
         17: counted_for, 18: has_unlabelled_series, 19: reviewed_prices, 20: calls,
+        21: earlier_calls,
     }
     Series {
         1: key, 2: total, 3: shown, 4: acknowledged, 5: start, 6: changed, 7: phase, 8: was_sent,
