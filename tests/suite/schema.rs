@@ -85,7 +85,7 @@ fn the_documented_schema_is_the_sent_one() {
     write_rare_records(&user);
     let mut unpriced = Writer::new(&user.home(), "unpriced");
     unpriced.model = "unlisted";
-    unpriced.call(1);
+    unpriced.call(2);
     let homes: Vec<_> = cases()
         .iter()
         .map(|case| {
