@@ -1,8 +1,16 @@
 //! A state that a release stored opens whole in every later one. Never remake these fixtures: add
 //! one for each new format, and a migration.
 
-use std::fs;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+use std::{fmt, fs};
 
+use bytes::Bytes;
+use kimi_otel::export::{Destination, Machine, Purpose, Route, Step, open_exporters, requeue};
+use kimi_otel::model::{EndpointId, Millis, Signal};
+use kimi_otel::policy::{Exclusions, Prices};
+use kimi_otel::store::{SharedStore, Store};
+use kimi_otel::transport::{Packing, Reply, Transport};
 use memchr::memmem;
 use rusqlite::Connection;
 use rusqlite::config::DbConfig;
@@ -88,4 +96,79 @@ fn format_1_opens_whole() {
         sent.total("token.usage", &[("session.id", "held"), ("type", "output")]),
         12.0
     );
+}
+
+/// Stands in for the endpoint that the state of format 2 was sent to.
+struct SameEndpoint(Signal, Arc<Mutex<Received>>);
+
+impl fmt::Display for SameEndpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "http://127.0.0.1:24319/v1/{}", self.0)
+    }
+}
+
+impl Transport for SameEndpoint {
+    fn id(&self) -> EndpointId {
+        EndpointId::of(&self.to_string())
+    }
+
+    fn packing(&self) -> Packing {
+        Packing {
+            json: false,
+            gzip: false,
+            most_bytes: 1 << 20,
+        }
+    }
+
+    fn send(&mut self, body: Bytes, meanwhile: &mut dyn FnMut()) -> Reply {
+        meanwhile();
+        self.1.lock().unwrap().add_protobuf(self.0, &body);
+        Reply::Accepted {
+            rejected: 0,
+            message: String::new(),
+        }
+    }
+
+    fn time_limit(&self) -> Duration {
+        Duration::MAX
+    }
+}
+
+/// The journal holds four fixtures, all sent with an email that today's settings lack.
+#[test]
+fn format_2_opens_whole() {
+    let user = User::with_case("c-subagent-parallel");
+    let dir = user.journal().parent().unwrap().to_owned();
+    copy_tree(&repository("fixtures/state-v2/state"), &dir);
+    let (store, again) = (Store::own(&dir).unwrap(), Arc::<Mutex<Received>>::default());
+    assert_eq!(store.check_integrity().unwrap(), 0);
+    let route = |signal| Route {
+        destination: Destination::default(),
+        signal,
+        transport: Box::new(SameEndpoint(signal, again.clone())),
+    };
+    let routes = Vec::from([Signal::Logs, Signal::Traces].map(route));
+    requeue(&store, &routes, true).unwrap();
+    let (exclusions, prices, machine) =
+        (Exclusions::default(), Prices::default(), Machine::default());
+    let exporters = open_exporters(
+        &SharedStore::new(store),
+        routes,
+        &exclusions,
+        &prices,
+        &machine,
+        Purpose::Resend,
+        Millis::now(),
+    );
+    for mut exporter in exporters.unwrap() {
+        while exporter.step(Millis::now(), &|| true).unwrap() == Step::Progressed {}
+    }
+    let first = fs::read_to_string(repository("fixtures/state-v2/sent.jsonl")).unwrap();
+    let (first, again) = (Received::from_lines(&first), again.lock().unwrap());
+    assert!(first.calls().len() > 10);
+    assert_eq!((&again.logs, &again.spans), (&first.logs, &first.spans));
+
+    // The same wires at another path, for another endpoint: nothing is new, and nothing is damaged.
+    assert_eq!(user.export(&["--final"]).logs, []);
+    assert_eq!(user.status()["set_aside"], 0);
 }
