@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::column::body;
 use super::{Fault, Tx, format};
-use crate::model::{AgentKey, Event, Identity, Millis, WireCreated};
+use crate::model::{AgentKey, Event, HomeId, Identity, Millis, WireCreated};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Hold {
@@ -85,9 +85,13 @@ impl Tx<'_> {
         .map(drop)
     }
 
-    pub fn next_release(&self) -> Result<Option<Millis>, Fault> {
-        Ok(self
-            .one("SELECT min(due) FROM held", [], |row| row.get(0))?
-            .flatten())
+    /// When each hold is due, with the home of its session.
+    pub fn dues(&self) -> Result<Vec<(Identity, Millis, Option<HomeId>)>, Fault> {
+        let sql = "SELECT fingerprint, wire_created, agent, due, home FROM held
+            LEFT JOIN agents ON agents.id = agent LEFT JOIN sessions ON sessions.id = session";
+        self.all(sql, [], |row| {
+            let Hold { identity, due, .. } = hold(row)?;
+            Ok((identity, due, row.get(4)?))
+        })
     }
 }

@@ -176,3 +176,19 @@ fn sessions_made_in_one_millisecond_are_each_counted() {
     }
     assert_eq!(user.export(&["--final"]).increase("session.count"), 20.0);
 }
+
+#[test]
+fn a_call_that_is_due_waits_for_its_home_to_come_back() {
+    let user = User::new();
+    let wire = Writer::new(&user.home(), "s");
+    wire.begin(1);
+    user.export(&[]);
+    wire.end(1);
+    let journal = rusqlite::Connection::open(user.journal()).unwrap();
+    let an_hour_passes = "UPDATE held SET due = due - 3600000";
+    assert!(journal.execute(an_hour_passes, []).unwrap() > 0);
+    std::fs::rename(user.home(), user.path("away")).unwrap();
+    assert_eq!(user.export(&[]).logs, []);
+    std::fs::rename(user.path("away"), user.home()).unwrap();
+    assert_eq!(user.export(&[]).calls()[0]["model"], wire.model);
+}

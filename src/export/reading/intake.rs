@@ -2,6 +2,7 @@
 
 use foldhash::{HashMap, HashSet};
 
+use super::release::release_times;
 use super::turns::{self, EarlySpans};
 use crate::ingest::{Chunk, Job, Ledger, claim};
 use crate::kimi::resolve::Pending;
@@ -74,14 +75,9 @@ impl<'s> Intake<'s> {
     }
 
     /// Stores the held events that are due by `time`. Call it only when all wires are caught up.
-    pub fn release(&mut self, time: Millis) -> Result<(), Fault> {
-        let holds = self.holds.values().flatten();
-        let mut due: Vec<_> = holds
-            .filter(|hold| hold.due <= time)
-            .map(|hold| hold.identity)
-            .collect();
-        due.sort_by_key(|identity| identity.fingerprint);
-        for identity in due {
+    pub fn release(&mut self, time: Millis, present: &HashSet<HomeId>) -> Result<(), Fault> {
+        let holds = release_times(&self.tx, present)?.into_iter();
+        for (identity, _) in holds.filter(|(_, due)| *due <= time) {
             match self.tx.held_event(identity)? {
                 Some(event) => self.complete(&event)?,
                 None => _ = self.take_hold(identity)?,

@@ -5,6 +5,7 @@ mod intake;
 mod pass;
 mod problems;
 mod reader;
+mod release;
 mod review;
 mod turns;
 mod wires;

@@ -107,7 +107,7 @@ impl<'a> Pass<'a> {
                 .gone
                 .iter()
                 .try_for_each(|wire| intake.drop_wire(*wire))?;
-            intake.release(self.now)?;
+            intake.release(self.now, &self.wires.present_homes)?;
             tally.has_events = true;
         } else if tally.has_written {
             self.intake(&mut open, Survives::Kill, &mut tally)?;

@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::intake::Intake;
 use super::pass::{Observer, Pass};
 use super::problems::Problems;
+use super::release::next_release;
 use super::review::{note_sessions, notice_moves, recall_targets, review};
 use super::wires::{Changes, Wires};
 use crate::ingest::{Plan, Planner, Reading, scan};
@@ -45,8 +46,7 @@ impl Reader {
         locked.read(|tx| recall_targets(tx, &mut planner.exclusions))?;
         notice_moves(&locked, &mut planner, &reading)?;
         review(&locked, &mut planner, &reading, keeps_projects)?;
-        let (known, next_release) =
-            locked.read(|tx| Ok((tx.known_wires()?, tx.next_release()?)))?;
+        let known = locked.read(|tx| tx.known_wires())?;
         drop(locked);
         Ok(Self {
             store,
@@ -56,7 +56,8 @@ impl Reader {
             planner,
             wires: Wires::new(known),
             problems: Problems::default(),
-            next_release,
+            // The first pass must be over everything.
+            next_release: Some(Millis::EPOCH),
         })
     }
 
@@ -77,7 +78,8 @@ impl Reader {
     /// The machine was asleep, and Kimi Code with it, so that time is no part of any wait.
     pub fn slept(&mut self, time: Duration) -> Result<(), StoreError> {
         let extend = self.store.lock().write(Survives::Kill, |tx| {
-            tx.extend_holds(time).and_then(|()| tx.next_release())
+            tx.extend_holds(time)
+                .and_then(|()| next_release(tx, &self.wires.present_homes))
         });
         extend.map(|next| self.next_release = next)
     }
@@ -135,7 +137,9 @@ impl Reader {
         }
         if is_complete || tally.has_written || !plan.undecided.is_empty() {
             self.next_release = store.write(Survives::Kill, |tx| {
-                self.problems.save(tx).and_then(|()| tx.next_release())
+                self.problems
+                    .save(tx)
+                    .and_then(|()| next_release(tx, &self.wires.present_homes))
             })?;
         }
         Ok(ControlFlow::Continue(tally.has_events))
@@ -146,7 +150,7 @@ impl Reader {
         let store = self.store.lock();
         let release = || {
             let mut intake = Intake::begin(&store, Survives::PowerLoss, now)?;
-            intake.release(Millis::MAX)?;
+            intake.release(Millis::MAX, &self.wires.present_homes)?;
             intake.place_turns()?;
             intake.commit()
         };

@@ -53,6 +53,8 @@ pub struct Wires {
     held: HashMap<WireId, Vec<Identity>>,
     /// Latest first.
     pub polled: Vec<WirePath>,
+    /// Those that the last scan listed whole.
+    pub present_homes: HashSet<HomeId>,
 }
 
 impl Wires {
@@ -63,6 +65,7 @@ impl Wires {
             live: HashMap::default(),
             held: HashMap::default(),
             polled: Vec::new(),
+            present_homes: HashSet::default(),
         }
     }
 
@@ -127,6 +130,7 @@ impl Wires {
             .filter(is_gone)
             .map(|(id, _)| *id)
             .collect();
+        self.present_homes = scan.whole_homes;
         self.undecided.clear();
         found.retain(|Found { path, stamp }| {
             let is_unsaved = self.live.get(&path.id()).is_some_and(|live| !live.is_saved);
