@@ -9,22 +9,46 @@ use super::args::{Show, View};
 use super::runtime;
 use crate::config::Config;
 use crate::ingest::Families;
+use crate::ingest::tail::Stamp;
 use crate::model::Name;
-use crate::viewer::Server;
 use crate::viewer::transcript::{self, Exchange, Session};
+use crate::viewer::{NewSettings, Server};
+
+fn new_settings(mut config: Config) -> NewSettings {
+    // The files may have changed since `config` was read, so the first request reads them again.
+    let mut seen = None;
+    Box::new(move || {
+        let stamps = Some(Stamp::of_files(&config.files()));
+        if stamps == seen {
+            return None;
+        }
+        seen = stamps;
+        let loaded = config.reload().and_then(|new| Ok((new.reading()?, new)));
+        let (reading, new) = loaded
+            .inspect_err(|error| tracing::warn!("{error}; the earlier settings stay in force"))
+            .ok()?;
+        config = new;
+        Some(reading)
+    })
+}
 
 pub fn view(config: &Config, options: &View) -> Result<ExitCode> {
     let reading = config.reading()?;
     let state_dir = config.state_dir().inspect_err(|error| {
         tracing::warn!("{error}; a browser stays logged in only while this `view` runs");
     });
-    let server =
-        Server::bind(reading, options.port, state_dir.as_deref().ok()).with_context(|| {
-            format!(
-                "cannot listen on port {}; another `view` may be running, or choose another --port",
-                options.port
-            )
-        })?;
+    let server = Server::bind(
+        reading,
+        new_settings(config.clone()),
+        options.port,
+        state_dir.as_deref().ok(),
+    )
+    .with_context(|| {
+        format!(
+            "cannot listen on port {}; another `view` may be running, or choose another --port",
+            options.port
+        )
+    })?;
     writeln!(io::stdout(), "{}", server.url())?;
     tracing::info!(
         "open that address, and keep it to yourself: its token logs a browser in; Ctrl-C stops the server"

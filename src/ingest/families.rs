@@ -1,24 +1,24 @@
-//! Surveys for a process that is asked again and again.
+//! Sorts sessions into families.
 //!
 //! A *family* is the sessions that may hold copies of each other's records. No claim or exclusion
-//! reaches beyond it, so it can be planned and surveyed alone, and its result kept until one of
-//! its own files changes. Nothing is kept for each call, and nothing for a file that is gone.
+//! reaches beyond it, so it can be planned and surveyed alone.
 
-use std::convert::Infallible;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use rayon::prelude::*;
 
+use super::locate::Locator;
 use super::scan::CLOCK_STEP;
-use super::tail::{self, Stamp};
-use super::{Found, Health, Job, Plan, Reading, Scan, scan};
+use super::tail::Stamp;
+use super::{Found, Plan, Reading, Scan, directories, scan};
 use crate::kimi::layout::WirePath;
 use crate::kimi::wire::peek;
-use crate::kimi::{Aliases, SessionInfo};
-use crate::model::{Fingerprint, Millis, Name, WireId};
+use crate::kimi::{Aliases, Registry, SessionInfo};
+use crate::model::{Fingerprint, Location, Millis, Name};
 
 /// Enough for a wire's first line, or for a line with a time if that one is lost.
 const HEAD_BYTES: u64 = 1 << 20;
@@ -30,13 +30,16 @@ enum Birth {
     Known(Millis),
     /// Its first line is lost, so any wire that was in use at this time may be its copy.
     Before(Option<Millis>),
+    /// It has no record with a time, so it has nothing to share.
     Empty,
 }
 
 struct Member {
     stamp: Fingerprint,
     name: Name,
-    forked_from: Option<Name>,
+    info: SessionInfo,
+    /// The directories that its agents moved to. Only exclusions need them.
+    moves: OnceLock<Vec<String>>,
     births: Vec<(Name, Birth)>,
     wires: Vec<Found>,
 }
@@ -64,12 +67,46 @@ pub struct Families {
 impl Families {
     /// Also for a session that is deleted, while it has a fork.
     pub fn of_session(&mut self, reading: &Reading, session: &str) -> Option<Family> {
-        let (families, _) = self.list(reading);
+        let (configs, _) = self.refresh(reading);
+        let families = self.grouped(configs, |member| member.stamp);
         let has_it = |family: &Family| family.names.iter().any(|name| *name == session);
         families.into_iter().find(has_it)
     }
 
-    fn list(&mut self, reading: &Reading) -> (Vec<Family>, Scan) {
+    /// Their stamps also change with all else that decides a project or an exclusion: what the homes
+    /// say of their sessions, and where links lead.
+    pub(super) fn list(&mut self, reading: &Reading) -> (Vec<Family>, Scan) {
+        let (configs, scan) = self.refresh(reading);
+        let rules = reading.exclude.iter().map(|path| directories::rule(path));
+        let shared = rules.fold(configs, |stamp, rule| with_location(stamp, &rule.targets));
+        let (mut locator, mut registries) = (Locator::default(), HashMap::default());
+        let families = self.grouped(shared, |member| {
+            let Some(Found { path, .. }) = member.wires.first() else {
+                return member.stamp;
+            };
+            let registry = &*registries
+                .entry(path.home().to_owned())
+                .or_insert_with(|| Registry::read(path.home()));
+            let mut all = Locator::directories(path, &member.info, Some(registry));
+            if !reading.exclude.is_empty() {
+                all.extend(member.moves().iter().map(String::as_str));
+            }
+            let location = locator.locate(&member.name, &all, Some(registry));
+            with_location(all.iter().fold(member.stamp, Fingerprint::and), &location)
+        });
+        (families, scan)
+    }
+
+    fn grouped(
+        &self,
+        shared: Fingerprint,
+        stamp: impl FnMut(&Member) -> Fingerprint,
+    ) -> Vec<Family> {
+        grouped(&Vec::from_iter(self.members.values()), shared, stamp)
+    }
+
+    /// Returns the stamp of the homes' configurations.
+    fn refresh(&mut self, reading: &Reading) -> (Fingerprint, Scan) {
         let homes = reading.distinct_homes();
         let mut scan = scan(&homes);
         let mut by_dir = HashMap::<PathBuf, Vec<Found>>::default();
@@ -87,9 +124,16 @@ impl Families {
         self.members = members.into_iter().collect();
 
         let configs: Vec<_> = homes.iter().map(|home| Aliases::file(home)).collect();
-        let members: Vec<_> = self.members.values().collect();
-        (grouped(&members, stamp_of(&configs)), scan)
+        (stamp_of(&configs), scan)
     }
+}
+
+fn with_location(stamp: Fingerprint, location: &Location) -> Fingerprint {
+    let ids = location.directories.iter().map(|id| id.0);
+    ids.fold(
+        stamp.and_number(location.is_known.into()),
+        Fingerprint::and_number,
+    )
 }
 
 fn stamp_of(files: &[PathBuf]) -> Fingerprint {
@@ -116,14 +160,21 @@ impl Member {
                 .first()
                 .map(|found| found.path.session())
                 .unwrap_or_default(),
-            forked_from: SessionInfo::read(dir).forked_from,
+            info: SessionInfo::read(dir),
+            moves: OnceLock::new(),
             births: wires.iter().map(birth).collect(),
             wires,
         })
     }
 
+    fn moves(&self) -> &[String] {
+        let of_wire = |found: &Found| Locator::moves(&found.path, None);
+        self.moves
+            .get_or_init(|| self.wires.iter().flat_map(of_wire).collect())
+    }
+
     fn names(&self) -> impl Iterator<Item = &Name> {
-        std::iter::once(&self.name).chain(&self.forked_from)
+        std::iter::once(&self.name).chain(&self.info.forked_from)
     }
 
     /// Whether `agent`'s wire was in use at `time`. In doubt, it was.
@@ -158,14 +209,32 @@ impl Birth {
         if let Some(created) = peek::created(&line).filter(|time| *time > Millis::EPOCH) {
             return Self::Known(created);
         }
-        while peek::last_time(&line).is_none() && next(&mut line) {}
-        Self::Before(peek::last_time(&line))
+        let mut may_have_records = false;
+        loop {
+            if let Some(time) = peek::last_time(&line) {
+                return Self::Before(Some(time));
+            }
+            may_have_records |= memchr::memmem::find(&line, br#""time""#).is_some();
+            if !next(&mut line) {
+                break;
+            }
+        }
+        let is_read_to_its_end = head.get_ref().limit() > 0;
+        if is_read_to_its_end && !may_have_records {
+            Self::Empty
+        } else {
+            Self::Before(None)
+        }
     }
 }
 
 /// Sessions are related by a name, a fork, or a wire's birth. The last is all that is left of a
 /// fork whose source is deleted, or that is half made.
-fn grouped(members: &[&Member], configs: Fingerprint) -> Vec<Family> {
+fn grouped(
+    members: &[&Member],
+    shared: Fingerprint,
+    mut stamp: impl FnMut(&Member) -> Fingerprint,
+) -> Vec<Family> {
     let mut sets = DisjointSets((0..members.len()).collect());
     let mut first_with = HashMap::<(&Name, Option<Millis>), usize>::default();
     for (at, member) in members.iter().enumerate() {
@@ -188,7 +257,7 @@ fn grouped(members: &[&Member], configs: Fingerprint) -> Vec<Family> {
         groups.entry(sets.root(at)).or_default().push(member);
     }
     let family = |group: Vec<&Member>| Family {
-        stamp: combined(configs, group.iter().map(|member| member.stamp)),
+        stamp: combined(shared, group.iter().map(|member| stamp(member))),
         names: Vec::from_iter(group.iter().flat_map(|member| member.names()).cloned()),
         wires: (group.iter().flat_map(|member| &member.wires))
             .map(|found| found.path.clone())
@@ -213,118 +282,4 @@ impl DisjointSets {
         let (one, other) = (self.root(one), self.root(other));
         self.0[one] = other;
     }
-}
-
-/// What a caller has made of each family's survey.
-pub struct Summaries<T> {
-    kept: HashMap<Fingerprint, Kept<T>>,
-}
-
-struct Kept<T> {
-    summary: T,
-    health: Health,
-    /// It has a wire that could not be read or judged, which can mend with no change to its files.
-    is_provisional: bool,
-}
-
-impl<T> Default for Summaries<T> {
-    fn default() -> Self {
-        Self {
-            kept: HashMap::default(),
-        }
-    }
-}
-
-impl<T: Send> Summaries<T> {
-    pub fn iter(&self) -> impl Iterator<Item = &T> {
-        self.kept.values().map(|kept| &kept.summary)
-    }
-
-    /// Gives `summarize` the jobs of each family that changed. Returns the health of all.
-    pub fn update(
-        &mut self,
-        families: &mut Families,
-        reading: &Reading,
-        summarize: impl Fn(&[Job]) -> (T, Health) + Sync,
-    ) -> Health {
-        let (mut families, scan) = families.list(reading);
-        let current: HashSet<_> = families.iter().map(|family| family.stamp).collect();
-        self.kept
-            .retain(|stamp, kept| current.contains(stamp) && !kept.is_provisional);
-        families.retain(|family| !self.kept.contains_key(&family.stamp));
-
-        let work = |part: &Part, _: &mut Vec<u8>, send: &mut dyn FnMut((T, Health)) -> bool| {
-            send(summarize(&part.jobs));
-        };
-        let parts = plan_each(&families, reading);
-        let Ok(()) = tail::in_order::<_, _, Infallible>(&parts, work, |part, result| {
-            let (summary, mut health) = result;
-            health.undecided_wires = part.undecided_wires;
-            health.notices.extend(part.notices.iter().cloned());
-            let kept = Kept {
-                is_provisional: part.undecided_wires > 0 || !health.unreadable.is_empty(),
-                summary,
-                health,
-            };
-            self.kept.insert(part.stamp, kept);
-            Ok(())
-        });
-        self.health(scan)
-    }
-
-    fn health(&mut self, scan: Scan) -> Health {
-        let mut all = Health {
-            losses: scan.losses,
-            unreadable: scan.unreadable,
-            notices: scan.notices,
-            ..Health::default()
-        };
-        for Kept { health, .. } in self.kept.values_mut() {
-            all.wires += health.wires;
-            all.losses += health.losses;
-            all.foreign_wires += health.foreign_wires;
-            all.undecided_wires += health.undecided_wires;
-            all.unreadable.append(&mut health.unreadable);
-            for notice in &health.notices {
-                if !all.notices.contains(notice) {
-                    all.notices.push(notice.clone());
-                }
-            }
-        }
-        all
-    }
-}
-
-/// One family's share of a plan.
-#[derive(Default)]
-struct Part {
-    stamp: Fingerprint,
-    jobs: Vec<Job>,
-    undecided_wires: u64,
-    notices: Vec<String>,
-}
-
-/// In one plan, so that each home's own files are read once.
-fn plan_each(families: &[Family], reading: &Reading) -> Vec<Part> {
-    let wires = families.iter().flat_map(|family| &family.wires);
-    let plan = Plan::of(wires.cloned(), reading);
-    let mut family_of = HashMap::<WireId, usize>::default();
-    let mut parts = Vec::new();
-    for (at, family) in families.iter().enumerate() {
-        family_of.extend(family.wires.iter().map(|path| (path.id(), at)));
-        parts.push(Part {
-            stamp: family.stamp,
-            notices: plan.notices.iter().cloned().collect(),
-            ..Part::default()
-        });
-    }
-    for at in (plan.undecided.iter()).filter_map(|path| family_of.get(&path.id())) {
-        parts[*at].undecided_wires += 1;
-    }
-    for job in plan.jobs {
-        if let Some(at) = family_of.get(&job.path.id()) {
-            parts[*at].jobs.push(job);
-        }
-    }
-    parts
 }

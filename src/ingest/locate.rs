@@ -77,18 +77,23 @@ impl Locator {
         position: Option<Position>,
         location: &mut Location,
     ) {
-        let mut buffer = Vec::new();
+        for path in Self::moves(wire, position) {
+            self.add(&path, location);
+        }
+    }
+
+    pub fn moves(wire: &WirePath, position: Option<Position>) -> Vec<String> {
+        let (mut buffer, mut moves) = (Vec::new(), Vec::new());
         // What cannot be read here cannot be read for its events either, and is reported then.
         let Ok(mut lines) = Lines::open(wire.file(), position, &mut buffer) else {
-            return;
+            return moves;
         };
         while let Ok(Some(line)) = lines.next(wire::is_whole) {
-            if let Line::Bytes { bytes, .. } = line
-                && let Some(path) = peek::new_directory(bytes)
-            {
-                self.add(&path, location);
+            if let Line::Bytes { bytes, .. } = line {
+                moves.extend(peek::new_directory(bytes));
             }
         }
+        moves
     }
 
     pub fn project(&mut self, path: &str) -> Project {

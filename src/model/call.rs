@@ -21,6 +21,11 @@ impl Tokens {
             .saturating_add(self.cache_read)
             .saturating_add(self.cache_creation)
     }
+
+    /// The input that was not read from the cache.
+    pub fn not_from_cache(self) -> u64 {
+        self.input.saturating_add(self.cache_creation)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -41,7 +41,11 @@ async function refresh() {
   const main = document.querySelector("main");
   const isDue = "running" in main.dataset && Date.now() - refreshed > RUNNING_REFRESH_MS;
   if (isDue || (await get(main.dataset.watch, "text")) !== main.dataset.version) {
-    const page = await get(location.pathname + location.search, "document");
+    // Left to itself, the server may choose another page of rows than the one being read.
+    const query = new URLSearchParams(location.search);
+    const rows = main.querySelector("[data-page]");
+    if (rows) query.set("page", rows.dataset.page);
+    const page = await get(`${location.pathname}?${query}`, "document");
     swap(main, page.querySelector("main"));
     document.title = page.title;
     refreshed = Date.now();

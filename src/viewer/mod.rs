@@ -17,3 +17,4 @@ mod terminal;
 pub mod transcript;
 
 pub use self::server::Server;
+pub use self::site::NewSettings;

@@ -15,10 +15,9 @@ use axum::{Router, middleware};
 use super::guard;
 use super::login::Login;
 use super::pages::{self, Query};
-use super::site::{Answer, Site};
+use super::site::{Answer, NewSettings, Site};
 use super::transcript::TranscriptError;
 use crate::ingest::Reading;
-use crate::model::SpanId;
 
 /// One page is made at a time, which bounds the memory.
 type Shared = Arc<Mutex<Site>>;
@@ -28,13 +27,14 @@ type Segments<T> = Result<Path<T>, PathRejection>;
 pub struct Server {
     listener: TcpListener,
     login: Login,
-    reading: Reading,
+    site: Site,
 }
 
 impl Server {
     /// `state_dir` keeps browsers logged in from one run to the next.
     pub fn bind(
         reading: Reading,
+        new_settings: NewSettings,
         port: u16,
         state_dir: Option<&std::path::Path>,
     ) -> io::Result<Self> {
@@ -44,10 +44,7 @@ impl Server {
         Ok(Self {
             listener,
             login,
-            reading: Reading {
-                project_labels: true,
-                ..reading
-            },
+            site: Site::new(reading, new_settings),
         })
     }
 
@@ -78,7 +75,7 @@ impl Server {
                 Arc::new(self.login),
                 guard::admit,
             ))
-            .with_state(Arc::new(Mutex::new(Site::new(self.reading))));
+            .with_state(Arc::new(Mutex::new(self.site)));
         axum::serve(tokio::net::TcpListener::from_std(self.listener)?, routes).await
     }
 }
@@ -114,25 +111,28 @@ async fn call(
 }
 
 async fn tool(site: State<Shared>, path: Segments<(String, String)>) -> Response {
-    let Ok((id, Ok(tool))) = path.map(|Path((id, tool))| (id, u64::from_str_radix(&tool, 16)))
-    else {
+    let Ok((id, Some(tool))) = path.map(|Path((id, tool))| (id, pages::row_id(&tool))) else {
         return no_such_page();
     };
-    respond(site, move |site| site.tool(&id, SpanId(tool))).await
+    respond(site, move |site| site.tool(&id, tool)).await
 }
 
 async fn version(site: State<Shared>, path: Segments<String>) -> Response {
     let Ok(Path(id)) = path else {
         return no_such_page();
     };
-    respond(site, move |site| Ok(site.version(&id))).await
+    respond(site, move |site| site.version(&id)).await
 }
 
 async fn respond(
     State(site): State<Shared>,
     make: impl FnOnce(&mut Site) -> Result<Answer, TranscriptError> + Send + 'static,
 ) -> Response {
-    let make = move || make(&mut site.lock().unwrap_or_else(PoisonError::into_inner));
+    let make = move || {
+        let mut site = site.lock().unwrap_or_else(PoisonError::into_inner);
+        site.take_up_settings();
+        make(&mut site)
+    };
     match tokio::task::spawn_blocking(make).await {
         Ok(Ok(Answer::Page(page))) => Html(page.into_string()).into_response(),
         Ok(Ok(Answer::Text(text))) => text.into_response(),

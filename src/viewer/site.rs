@@ -3,7 +3,7 @@
 use maud::Markup;
 
 use super::overview::Overview;
-use super::pages::{self, Query};
+use super::pages::{self, Query, Rows};
 use super::study::{Study, Tree, Wanted};
 use super::transcript::{self, Session, TranscriptError};
 use crate::ingest::{Families, Reading};
@@ -16,18 +16,30 @@ pub enum Answer {
     NotFound(&'static str),
 }
 
+/// Gives the settings if they have changed since it was last asked.
+pub type NewSettings = Box<dyn FnMut() -> Option<Reading> + Send>;
+
 pub struct Site {
+    new_settings: NewSettings,
     reading: Reading,
     families: Families,
     overview: Overview,
 }
 
 impl Site {
-    pub fn new(reading: Reading) -> Self {
+    pub fn new(reading: Reading, new_settings: NewSettings) -> Self {
         Self {
-            reading,
+            new_settings,
+            reading: with_projects(reading),
             families: Families::default(),
             overview: Overview::default(),
+        }
+    }
+
+    /// Before each answer, so that none shows a session that has just been excluded.
+    pub fn take_up_settings(&mut self) {
+        if let Some(reading) = (self.new_settings)() {
+            (self.reading, self.overview) = (with_projects(reading), Overview::default());
         }
     }
 
@@ -39,25 +51,30 @@ impl Site {
 
     pub fn session(&mut self, id: &str, query: &Query) -> Result<Answer, TranscriptError> {
         let session = Session::find(&self.reading, &mut self.families, id)?;
-        let study = Study::of(&session, Wanted::LargestContext)?;
-        let tree = Tree::of(&study, Millis::now());
-        Ok(Answer::Page(pages::session(&session, &study, &tree, query)))
+        with_rows(&session, Wanted::LargestContext, |rows| {
+            Answer::Page(pages::session(&session, rows, query))
+        })
     }
 
     /// A call is shown in the session that it is counted in, which changes when a fork's source is deleted.
     pub fn call(&mut self, id: &str, uid: Uid, query: &Query) -> Result<Answer, TranscriptError> {
-        let related = match Session::find(&self.reading, &mut self.families, id) {
-            Ok(session) => {
-                let study = Study::of(&session, Wanted::Call(uid))?;
-                let tree = Tree::of(&study, Millis::now());
-                if let Some(page) = pages::call(&session, &study, &tree, query) {
-                    return Ok(Answer::Page(page));
-                }
-                study.elsewhere.get(&uid).cloned()
+        if let Ok(session) = Session::find(&self.reading, &mut self.families, id) {
+            let answer = with_rows(&session, Wanted::Call(uid), |rows| {
+                let elsewhere = || {
+                    Some(Answer::Elsewhere(pages::call_url(
+                        rows.study.elsewhere.get(&uid)?,
+                        uid,
+                    )))
+                };
+                pages::call(&session, rows, query)
+                    .map(Answer::Page)
+                    .or_else(elsewhere)
+            })?;
+            if let Some(answer) = answer {
+                return Ok(answer);
             }
-            Err(_) => None,
-        };
-        let owner = related.map_or_else(|| transcript::session_of(&self.reading, uid), Ok)?;
+        }
+        let owner = transcript::session_of(&self.reading, uid)?;
         if owner == id {
             return Err(TranscriptError::NoCall(uid));
         }
@@ -72,20 +89,43 @@ impl Site {
             }
             found => found?,
         };
-        let study = Study::of(&session, Wanted::Nothing)?;
-        let tree = Tree::of(&study, Millis::now());
-        let page = pages::tool(&session, &study, &tree, tool);
-        Ok(page.map_or(
-            Answer::NotFound("This session has no such tool call."),
-            Answer::Page,
-        ))
+        with_rows(&session, Wanted::Nothing, |rows| {
+            match (
+                pages::tool(&session, rows, tool),
+                rows.study.owner_of_tool(tool),
+            ) {
+                (Some(page), _) => Answer::Page(page),
+                (None, Some(owner)) => Answer::Elsewhere(pages::tool_url(owner, tool)),
+                (None, None) => Answer::NotFound("This session has no such tool call."),
+            }
+        })
     }
 
-    /// Changes when a session's files do.
-    pub fn version(&mut self, id: &str) -> Answer {
-        match self.families.of_session(&self.reading, id) {
-            Some(family) => Answer::Text(family.stamp.0.to_string()),
-            None => Answer::NotFound("There is no such session."),
-        }
+    /// Changes when a session's files do. An excluded session has none.
+    pub fn version(&mut self, id: &str) -> Result<Answer, TranscriptError> {
+        let session = Session::find(&self.reading, &mut self.families, id)?;
+        Ok(Answer::Text(session.stamp.0.to_string()))
     }
+}
+
+/// The pages name projects, whatever the destinations are sent.
+fn with_projects(reading: Reading) -> Reading {
+    Reading {
+        project_labels: true,
+        ..reading
+    }
+}
+
+fn with_rows<T>(
+    session: &Session<'_>,
+    wanted: Wanted,
+    make: impl FnOnce(&Rows<'_>) -> T,
+) -> Result<T, TranscriptError> {
+    let study = Study::of(session, wanted)?;
+    let tree = Tree::of(&study, Millis::now());
+    Ok(make(&Rows {
+        session: &session.id,
+        study: &study,
+        tree: &tree,
+    }))
 }

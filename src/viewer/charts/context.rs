@@ -18,12 +18,6 @@ pub struct Step {
     pub follows_compaction: bool,
 }
 
-impl Step {
-    fn uncached(&self) -> u64 {
-        self.tokens.total_input() - self.tokens.cache_read
-    }
-}
-
 /// How many neighbouring steps share a bar.
 pub fn steps_a_bar(steps: usize) -> usize {
     steps.div_ceil(MOST_BARS).max(1)
@@ -38,8 +32,8 @@ pub fn bars(steps: &[Step]) -> Markup {
         return nothing();
     };
     let bars = html! { @for (slot, group) in groups.clone() {
-        @if let Some((at, step)) = group.iter().enumerate().max_by_key(|(_, step)| step.uncached()) {
-            @let (cached, uncached) = (step.tokens.cache_read, step.uncached());
+        @if let Some((at, step)) = group.iter().enumerate().max_by_key(|(_, step)| step.tokens.not_from_cache()) {
+            @let (cached, uncached) = (step.tokens.cache_read, step.tokens.not_from_cache());
             a href=(step.address) tabindex="-1" {
                 title { "Call " (slot * size + at + 1) ": " (grouped(cached)) " cached, " (grouped(uncached)) " not; " (step.cost) }
                 (scale.bar(slot, [("cached".to_owned(), cached as f64), ("uncached".to_owned(), uncached as f64)].into_iter()))

@@ -11,39 +11,33 @@ use super::{
 };
 use crate::report::{Totals, grouped, money, percent};
 use crate::viewer::render::{self, duration};
-use crate::viewer::study::{NodeKind, OwnCall, Study, Tree};
+use crate::viewer::study::{NodeKind, OwnCall};
 use crate::viewer::transcript::{Exchange, Session, Tool};
 
 const MESSAGES_A_PAGE: usize = 40;
 
 /// `None` unless the study has the exchange of a call that is counted in this session.
-pub fn call(
-    session: &Session<'_>,
-    study: &Study<'_>,
-    tree: &Tree<'_>,
-    query: &Query,
-) -> Option<Markup> {
+pub fn call(session: &Session<'_>, rows: &Rows<'_>, query: &Query) -> Option<Markup> {
+    let Rows { study, tree, .. } = rows;
     let exchange = study.exchange.as_ref()?;
     let uid = exchange.event.uid();
     let own = study.calls().find(|own| own.note.uid == uid)?;
     let at = tree.position(uid.span_id())?;
-    let rows = Rows {
-        session: &session.id,
-        study,
-        tree,
-    };
     let response = exchange.response();
     let content = html! {
         h1 { (own.call.model) }
         p.muted { (local(own.event.time)) " · " (own.origin.agent) " · " code { (uid) } }
-        (neighbours(&rows, own))
+        (neighbours(rows, own))
         (rows.ancestry(at))
         div.columns { (request_card(exchange, own)) (response_card(own, &tree.rows[at].totals)) }
         section.card #changes {
             h2 { "What changed since the previous call" }
             @match own.note.previous.as_ref().zip(exchange.previous.as_ref()) {
                 Some((previous, before)) => (changes::since(previous, before, exchange, study.misses.get(&uid))),
-                None => p.note { "This agent has no earlier step to compare with, or this call is not a step." },
+                None => {
+                    @if let Some(miss) = study.misses.get(&uid) { (changes::cache_miss(miss)) }
+                    p.note { "This agent has no earlier step, or the wire does not hold this call's request." }
+                }
             }
         }
         section.card #reply {

@@ -33,7 +33,7 @@ pub fn since(
     }
 }
 
-fn cache_miss(miss: &Miss) -> Markup {
+pub fn cache_miss(miss: &Miss) -> Markup {
     html! { p.callout #miss {
         strong { "Cache miss: " (words::causes(miss)) ". " }
         "About " (grouped(miss.tokens)) " tokens that the previous call had sent were not read from the cache."

@@ -82,22 +82,24 @@ pub fn contents(rows: &Rows<'_>) -> Markup {
 
 /// What one request is made of.
 pub fn shares(exchange: &Exchange) -> Markup {
-    let mut shares: Vec<_> = exchange.shares().into_iter().collect();
+    let named = |(share, tokens)| (words::share(share), tokens);
+    let mut shares: Vec<_> = exchange.shares().into_iter().map(named).collect();
     shares.sort_by_key(|(_, tokens)| Reverse(*tokens));
     let whole: u64 = shares.iter().map(|(_, tokens)| tokens).sum();
     let billed = exchange
         .event
         .call()
         .map_or(0, |call| call.tokens.total_input());
+    shares.extend((billed > whole).then(|| ("Not accounted for", billed - whole)));
     html! {
         table.shares { tbody { @for (share, tokens) in shares { tr {
-            @let part = percent(ratio(tokens, whole));
-            td { (words::share(share)) }
+            @let part = percent(ratio(tokens, whole.max(billed)));
+            td { (share) }
             td.bar.wide { svg aria-hidden="true" { rect.call width=(part) height="100%" rx="2" {} } }
             td.number { "≈ " (abbreviated(tokens as f64)) }
             td.number.muted { (part) }
         } } } }
-        p.note { "≈ " (grouped(whole)) " tokens in all, without media. The call had " (grouped(billed)) "." }
+        p.note { "≈ " (grouped(whole)) " tokens are text in the wire. The call had " (grouped(billed)) "." }
     }
 }
 

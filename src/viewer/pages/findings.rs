@@ -1,12 +1,11 @@
 //! What a session opens with: its costliest turns and calls, its cache misses, and its failures.
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use maud::{Markup, html};
 
 use super::rows::Rows;
-use super::{call_url, estimate_badge, estimated, row_url, words};
+use super::{call_url, estimate_badge, estimated, row_url, weight, words};
 use crate::model::Uid;
 use crate::report::{Totals, money, percent, ratio};
 use crate::viewer::render::{abbreviated, counted};
@@ -14,11 +13,6 @@ use crate::viewer::study::{Cause, Miss, Node, NodeKind};
 
 const MOST_LISTED: usize = 5;
 const MOST_FAILURES: usize = 200;
-
-/// By tokens where there is no price.
-fn weight(totals: &Totals) -> Reverse<(u64, u64)> {
-    Reverse((totals.cost_nanos, totals.all_tokens()))
-}
 
 fn costliest<'r>(rows: &'r Rows<'_>, is_wanted: impl Fn(&Node<'_>) -> bool) -> Vec<&'r Node<'r>> {
     let paid = rows.tree.rows.iter().filter(|node| node.totals.calls > 0);
@@ -47,7 +41,7 @@ pub fn costliest_calls(rows: &Rows<'_>) -> Markup {
         h2 { "Costliest calls" }
         table { tbody { @for node in calls { tr {
             td.name { span.label { (rows.label(node, true)) } }
-            td.number.wide { (place(rows, node)) }
+            td.number { (place(rows, node)) }
             td.number.wide.muted { (abbreviated(node.totals.all_tokens() as f64)) " tokens" }
             td.cost { (money(&node.totals)) }
         } } } }
@@ -72,10 +66,7 @@ pub fn cache(rows: &Rows<'_>) -> Markup {
     let tokens = study.totals.tokens;
     let kinds = [
         ("Cache read", tokens.cache_read),
-        (
-            "Input not from the cache",
-            tokens.total_input() - tokens.cache_read,
-        ),
+        ("Input not from the cache", tokens.not_from_cache()),
         ("Output", tokens.output),
     ];
     html! { section.card {

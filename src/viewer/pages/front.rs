@@ -1,6 +1,5 @@
 //! Tokens and cost by day and model, and the sessions.
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use jiff::civil::Date;
@@ -8,7 +7,7 @@ use maud::{Markup, html};
 
 use super::filter::Filter;
 use super::sessions::{self, SessionRow};
-use super::{Layout, Query, stats, warnings};
+use super::{Layout, Query, stats, warnings, weight};
 use crate::ingest::Health;
 use crate::model::{self, Name};
 use crate::report::{Totals, grouped, money};
@@ -78,7 +77,7 @@ pub fn front(overview: &Overview, health: &Health, query: &Query) -> Markup {
 
 fn by_day_and_model(usage: &Usage<'_>, query: &Query) -> Markup {
     let mut ranked: Vec<_> = usage.by_model.iter().collect();
-    ranked.sort_by_key(|(_, totals)| Reverse((totals.cost_nanos, totals.all_tokens())));
+    ranked.sort_by_key(|(_, totals)| weight(totals));
     let models: Vec<_> = ranked.iter().map(|(model, _)| **model).collect();
     let only = |day: Date| query.with(&[("from", &day), ("to", &day)]);
     html! {

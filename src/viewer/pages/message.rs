@@ -29,7 +29,7 @@ pub fn one(message: &Message, number: Option<usize>) -> Markup {
         .into_iter()
         .find(|role| *role == message.role)
         .unwrap_or("other");
-    let is_reminder = message.origin.as_deref() == Some("injection");
+    let is_reminder = message.is_reminder();
     html! { details class={ "message " (role) } open[!is_reminder] {
         summary {
             strong { (message.role) }

@@ -15,6 +15,8 @@ mod sessions;
 mod tool;
 mod words;
 
+use std::cmp::Reverse;
+
 use jiff::tz::TimeZone;
 use maud::{DOCTYPE, Markup, Render, html};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -22,6 +24,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 pub use self::call::call;
 pub use self::front::front;
 pub use self::query::Query;
+pub use self::rows::Rows;
 pub use self::session::session;
 pub use self::tool::tool;
 use super::transcript::{Session, TranscriptError};
@@ -103,6 +106,11 @@ impl<'p> Layout<'p> {
     }
 }
 
+/// Sorts the costliest first, and by tokens where there is no price.
+fn weight(totals: &Totals) -> Reverse<(u64, u64)> {
+    Reverse((totals.cost_nanos, totals.all_tokens()))
+}
+
 fn session_url(session: &str) -> String {
     format!("/session/{}", utf8_percent_encode(session, IN_SEGMENT))
 }
@@ -113,6 +121,11 @@ pub fn call_url(session: &str, uid: Uid) -> String {
 
 pub fn tool_url(session: &str, SpanId(id): SpanId) -> String {
     format!("{}/tool/{id:016x}", session_url(session))
+}
+
+/// As an address has it.
+pub fn row_id(hex: &str) -> Option<SpanId> {
+    u64::from_str_radix(hex, 16).ok().map(SpanId)
 }
 
 fn row_anchor(SpanId(id): SpanId) -> String {

@@ -9,7 +9,7 @@ use crate::report::grouped;
 
 pub struct Pager {
     /// From 1.
-    page: usize,
+    pub page: usize,
     size: usize,
     total: usize,
 }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use maud::{Markup, html};
 
 use super::pager::Pager;
-use super::{Query, call_url, local, row_anchor, row_url, tool_url, words};
+use super::{Query, call_url, local, row_anchor, row_id, row_url, tool_url, words};
 use crate::model::{ApiError, Interval, Millis, Name, SpanId, ToolOutcome, ToolRun};
 use crate::report::{grouped, money, percent, ratio};
 use crate::viewer::render::{counted, duration};
@@ -100,8 +100,7 @@ impl Rows<'_> {
 
     pub fn waterfall(&self, query: &Query) -> Markup {
         let rows = &self.tree.rows;
-        let wanted =
-            (query.text("row")).and_then(|id| u64::from_str_radix(id, 16).ok().map(SpanId));
+        let wanted = (query.text("row")).and_then(row_id);
         let position = wanted.and_then(|id| self.tree.position(id));
         let page = position
             .map(|at| at / ROWS_A_PAGE + 1)
@@ -119,7 +118,7 @@ impl Rows<'_> {
             wanted,
             most_nanos: (rows.iter().map(|row| row.totals.cost_nanos).max()).unwrap_or(0),
         };
-        html! { section.card #turns {
+        html! { section.card #turns data-page=(pager.page) {
             h2 { "Turns, calls and tools" }
             @if rows.is_empty() { p.note { "Nothing has happened in this session yet." } } @else {
                 (pager.links(query, "turns"))
@@ -157,7 +156,8 @@ impl Rows<'_> {
 
     fn cells(&self, at: usize, depth: usize, shown: &Shown) -> Markup {
         let node = &self.tree.rows[at];
-        let within = &self.tree.rows[at + 1..node.end];
+        // With the row itself, as the card of failures counts them.
+        let within = &self.tree.rows[at..node.end];
         let failures = within.iter().filter(|row| row.is_failure()).count();
         let totals = Some(&node.totals).filter(|totals| totals.calls > 0);
         html! {

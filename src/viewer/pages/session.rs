@@ -6,19 +6,15 @@ use super::rows::Rows;
 use super::{Layout, Query, context, findings, local, session_url, stats, warnings};
 use crate::model::{Millis, Name};
 use crate::viewer::render::duration;
-use crate::viewer::study::{Node, Study, Tree};
+use crate::viewer::study::{Node, Tree};
 use crate::viewer::transcript::Session;
 
 /// After this long without a word, a turn may as well have been killed.
 const QUIET_MS: u64 = 2 * 60_000;
 
-pub fn session(session: &Session<'_>, study: &Study<'_>, tree: &Tree<'_>, query: &Query) -> Markup {
+pub fn session(session: &Session<'_>, rows: &Rows<'_>, query: &Query) -> Markup {
+    let Rows { study, tree, .. } = rows;
     let (title, is_running) = (session.title(), tree.rows.iter().any(Node::is_running));
-    let rows = Rows {
-        session: &session.id,
-        study,
-        tree,
-    };
     let silence = Millis::now().since(study.last_written);
     let content = html! {
         h1 { (title) @if is_running { span.badge.running { "running" } } }
@@ -29,11 +25,11 @@ pub fn session(session: &Session<'_>, study: &Study<'_>, tree: &Tree<'_>, query:
         (warnings(&study.health))
         (stats(&study.totals))
         @if study.totals.calls > 0 {
-            (context::chart(&rows, query))
-            div.columns { (findings::costliest_turns(&rows)) (findings::costliest_calls(&rows)) }
+            (context::chart(rows, query))
+            div.columns { (findings::costliest_turns(rows)) (findings::costliest_calls(rows)) }
         }
-        div.columns { @if study.totals.calls > 0 { (findings::cache(&rows)) } (findings::failures(&rows)) }
-        (context::contents(&rows))
+        div.columns { @if study.totals.calls > 0 { (findings::cache(rows)) } (findings::failures(rows)) }
+        (context::contents(rows))
         (rows.waterfall(query))
     };
     let layout = Layout {

@@ -7,24 +7,15 @@ use super::{Layout, call_url, local, message, row_url};
 use crate::model::SpanId;
 use crate::report::money;
 use crate::viewer::render::duration;
-use crate::viewer::study::{NodeKind, Progress, Study, Tree};
+use crate::viewer::study::{NodeKind, Progress};
 use crate::viewer::transcript::Session;
 
-pub fn tool(
-    session: &Session<'_>,
-    study: &Study<'_>,
-    tree: &Tree<'_>,
-    id: SpanId,
-) -> Option<Markup> {
+pub fn tool(session: &Session<'_>, rows: &Rows<'_>, id: SpanId) -> Option<Markup> {
+    let tree = rows.tree;
     let at = tree.position(id)?;
     let node = &tree.rows[at];
     let NodeKind::Tool { note, progress } = node.kind else {
         return None;
-    };
-    let rows = Rows {
-        session: &session.id,
-        study,
-        tree,
     };
     let [call, result] = note.messages();
     let subagents: Vec<_> = tree.rows[at..node.end]
@@ -51,7 +42,7 @@ pub fn tool(
             @match (&result, progress) {
                 (Some(result), _) => (message::blocks(result)),
                 (None, Progress::Running) => p.note { "None yet." },
-                (None, _) => p.note { "There is none: Kimi Code was stopped while the tool ran." },
+                (None, _) => p.note { "The wire has none. Kimi Code may have been stopped while the tool ran." },
             }
         }
         @if !subagents.is_empty() { section.card {

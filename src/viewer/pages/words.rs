@@ -3,7 +3,7 @@
 use crate::model::{ModelSource, ToolOutcome};
 use crate::viewer::render::{counted, duration};
 use crate::viewer::study::{Cause, Miss};
-use crate::viewer::transcript::{Purpose, Rewrite, Share, Unknown};
+use crate::viewer::transcript::{Purpose, REMINDER, Rewrite, Share, Unknown};
 
 pub fn cause(cause: Cause) -> &'static str {
     match cause {
@@ -121,7 +121,7 @@ pub fn parameter(name: &str) -> &str {
 /// For one of Kimi Code's names for where a message came from.
 pub fn origin(name: &str) -> String {
     match name {
-        "injection" => "reminder".to_owned(),
+        REMINDER => "reminder".to_owned(),
         "system_trigger" => "from Kimi Code".to_owned(),
         other => other.replace('_', " "),
     }

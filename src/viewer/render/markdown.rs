@@ -14,6 +14,7 @@ pub fn formatted(text: &str) -> Markup {
         events: Vec::new(),
         shown_to: 0,
         is_in_code: false,
+        skips_table: false,
     };
     for (event, range) in Parser::new_ext(text, Options::ENABLE_TABLES).into_offset_iter() {
         filter.push(event, range);
@@ -34,10 +35,16 @@ struct Filter<'t> {
     /// The text before this has been shown as written, so the events within it are passed over.
     shown_to: usize,
     is_in_code: bool,
+    /// The open table has been shown as written.
+    skips_table: bool,
 }
 
 impl<'t> Filter<'t> {
     fn push(&mut self, event: Event<'t>, range: Range<usize>) {
+        if self.skips_table {
+            self.skips_table = event != Event::End(TagEnd::Table);
+            return;
+        }
         let is_inline = !matches!(event, Event::End(end) if !is_inline_end(end));
         if is_inline && range.start < self.shown_to && range.end <= self.shown_to {
             return;
@@ -61,6 +68,15 @@ impl<'t> Filter<'t> {
             Event::End(TagEnd::HtmlBlock) => self.in_code(false, Event::Html("</pre>".into())),
             Event::Start(Tag::CodeBlock(_)) => self.in_code(true, event),
             Event::End(TagEnd::CodeBlock) => self.in_code(false, event),
+            // The parser drops the cells that the head has no column for.
+            Event::Start(Tag::Table(columns))
+                if self.text[range.clone()]
+                    .lines()
+                    .any(|row| cells(row) > columns.len()) =>
+            {
+                self.skips_table = true;
+                Event::Html(html! { pre { (self.text[range]) } }.into_string().into())
+            }
             // Without alignments, which would need inline styles.
             Event::Start(Tag::Table(_)) => Event::Start(Tag::Table(Vec::new())),
             other => other,
@@ -85,16 +101,31 @@ impl<'t> Filter<'t> {
         let inner = self.text[range.clone()].strip_prefix('*').unwrap_or("_");
         let before = before.trim_end_matches(['*', '(', '"']);
         let after = after.trim_start_matches(['*', ')', '"', '.', ',', ':', ';', '!', '?']);
-        // Chinese and Japanese have no spaces.
+        let is_strong = inner.starts_with('*');
+        // Chinese and Japanese have no spaces, but there too one asterisk between words is a product.
         let is_apart = |next: Option<char>| {
-            next.is_none_or(|c| c.is_whitespace() || c == '|' || !c.is_ascii())
+            next.is_none_or(|c| {
+                c.is_whitespace()
+                    || c == '|'
+                    || !c.is_ascii() && (is_strong || !c.is_alphanumeric())
+            })
         };
-        !inner
-            .trim_start_matches('*')
-            .starts_with(['_', '.', '/', '\\'])
+        let starts_a_word = |c: char| {
+            !c.is_ascii_punctuation() || "`\"'([".contains(c) || is_strong && !"_./\\~".contains(c)
+        };
+        inner.trim_start_matches('*').starts_with(starts_a_word)
             && is_apart(before.chars().next_back())
             && is_apart(after.chars().next())
     }
+}
+
+fn cells(row: &str) -> usize {
+    let row = row
+        .trim_start_matches([' ', '>'])
+        .trim_end()
+        .replace("\\|", "");
+    let row = row.strip_prefix('|').unwrap_or(&row);
+    row.strip_suffix('|').unwrap_or(row).split('|').count()
 }
 
 fn is_inline_end(end: TagEnd) -> bool {
@@ -131,6 +162,8 @@ mod tests {
         for text in [
             "src/__init__.py and __main__",
             "2*3*4 and a**b**c",
+            "面积=长*宽*高",
+            "rm -rf *~ and a* b",
             r"C:\Users\dev\.config\_new\\share\*",
             "src/**/*.rs or **/test/** in ~/a and ~/b",
             "[x](y \"title\")",
@@ -150,6 +183,13 @@ mod tests {
             "<ul>\n<li><strong>Note:</strong> <em>a</em> <code>b</code></li>\n<li>[c](d)</li>\n</ul>\n\
              <pre><code>\\*\n</code></pre>\n"
         );
+    }
+
+    #[test]
+    fn a_table_loses_no_cell() {
+        let wide = "| a | b |\n|--|--|\n| x || y | <lost> |";
+        assert_eq!(shown(wide), html! { pre { (wide) } }.into_string());
+        assert!(shown("| a | b |\n|--|--|\n| x | y |").contains("<td>y</td>"));
     }
 
     proptest! {

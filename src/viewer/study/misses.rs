@@ -11,27 +11,29 @@ use crate::viewer::transcript::Rewrite;
 const FEWEST_TOKENS: u64 = 1024;
 /// The shortest time that a provider keeps a prefix for.
 const PAUSE_MS: u64 = 5 * 60_000;
+/// So many calls without any cached input show that a provider reports no cache.
+const CALLS_AS_EVIDENCE: usize = 4;
 
-/// In the order of how much of the prefix they spoil.
+/// The best explanation first. Only what a rewrite kept can be missed, so a rewrite explains little.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Cause {
+    /// No call of the session to this model has any cached input.
+    NoCache,
     ModelSwitch,
     Tools,
     SystemPrompt,
-    Clear,
-    Compaction,
     Pause,
     Parameters,
+    Clear,
+    Compaction,
     MicroCompaction,
     Undo,
-    /// No call of the session to this model has any cached input.
-    NoCache,
     Unknown,
 }
 
 #[derive(Debug)]
 pub struct Miss {
-    /// An estimate: the smaller of the two calls' inputs, less what was read from the cache.
+    /// An estimate: the input that was sent again, less what was read from the cache.
     pub tokens: u64,
     pub extra: Totals,
     /// The one that it is counted under.
@@ -43,11 +45,19 @@ pub struct Miss {
 pub(super) fn find(study: &Study<'_>) -> HashMap<Uid, Miss> {
     let cached = study.calls().filter(|own| own.call.tokens.cache_read > 0);
     let caching_models: HashSet<_> = cached.map(|own| &own.call.model).collect();
+    let mut calls_to = HashMap::<_, usize>::new();
+    for own in study
+        .calls()
+        .filter(|own| own.call.tokens.total_input() >= FEWEST_TOKENS)
+    {
+        *calls_to.entry(&own.call.model).or_default() += 1;
+    }
     let miss = |own: OwnCall<'_>| {
         // Kimi Code's own guess at the counts says nothing about the cache.
         let previous = (own.note.previous.as_ref()).filter(|_| own.call.usage_source.is_none())?;
-        let repeated = (previous.tokens.total_input()).min(own.call.tokens.total_input());
-        let tokens = repeated.saturating_sub(own.call.tokens.cache_read);
+        let tokens = previous
+            .repeated_tokens
+            .saturating_sub(own.call.tokens.cache_read);
         if tokens < FEWEST_TOKENS {
             return None;
         }
@@ -63,7 +73,10 @@ pub(super) fn find(study: &Study<'_>) -> HashMap<Uid, Miss> {
             .into_iter()
             .filter_map(|(cause, is_seen)| is_seen.then_some(cause));
         let mut causes: Vec<_> = seen.chain(changes.rewrites.iter().map(Cause::of)).collect();
-        if causes.is_empty() && !caching_models.contains(&own.call.model) {
+        let is_evident = calls_to
+            .get(&own.call.model)
+            .is_some_and(|calls| *calls >= CALLS_AS_EVIDENCE);
+        if (is_evident || causes.is_empty()) && !caching_models.contains(&own.call.model) {
             causes.push(Cause::NoCache);
         }
         causes.sort();

@@ -2,24 +2,24 @@
 //!
 //! A survey says which events are counted in the session, exactly as for a report. A replay adds
 //! what only the content can tell. [`tree`] nests them, [`misses`] prices what the cache lost, and
-//! [`ballast`] finds what was sent again and again.
+//! [`resent`] finds what was sent again and again.
 
-mod ballast;
-mod loose;
+mod flat_rows;
 mod misses;
+mod resent;
 mod subagents;
 mod tree;
 
 use std::collections::HashMap;
 
-pub use self::ballast::{CarriedResult, UnusedServer, carried_results, unused_servers};
 pub use self::misses::{Cause, Miss};
+pub use self::resent::{CarriedResult, UnusedServer, carried_results, unused_servers};
 pub use self::tree::{Node, NodeKind, Progress, Tree};
 use super::costs::Costs;
 use super::transcript::{self, CallNote, Exchange, Notes, Session, TranscriptError};
 use crate::ingest::Health;
 use crate::kimi::wire::Depth;
-use crate::model::{Call, Event, Millis, Name, Origin, Uid};
+use crate::model::{Call, Event, Millis, Name, Origin, SpanId, Uid};
 use crate::report::Totals;
 
 /// Kimi Code that wrote this recently is running, whatever else says that it is not.
@@ -29,7 +29,7 @@ pub struct Study<'r> {
     /// Those that are counted in this session.
     events: Vec<(Origin, Event)>,
     by_uid: HashMap<Uid, usize>,
-    /// The calls that are counted in a related session, such as those that a fork inherited.
+    /// The events that are counted in a related session, such as those that a fork inherited.
     pub elsewhere: HashMap<Uid, Name>,
     pub notes: Notes,
     /// Of the call that was asked for.
@@ -67,7 +67,7 @@ impl<'r> Study<'r> {
         let health = session.survey(Depth::Events, |origin, event| {
             if origin.session == session.id {
                 events.push((origin.clone(), event.clone()));
-            } else if event.call().is_some() {
+            } else {
                 elsewhere.insert(event.uid(), origin.session.clone());
             }
         });
@@ -99,6 +99,12 @@ impl<'r> Study<'r> {
 
     fn event(&self, uid: Uid) -> Option<&(Origin, Event)> {
         self.events.get(*self.by_uid.get(&uid)?)
+    }
+
+    /// The related session that a tool of this one's wires is counted in.
+    pub fn owner_of_tool(&self, id: SpanId) -> Option<&Name> {
+        let tool = self.notes.tools.iter().find(|tool| tool.id == id)?;
+        self.elsewhere.get(&tool.finished.or(tool.turn)?)
     }
 
     /// Agent by agent, the main one first.

@@ -4,7 +4,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::Study;
-use super::loose::Loose;
+use super::flat_rows::FlatRows;
 use crate::model::{
     ApiError, Call, Interval, Millis, Name, Origin, SpanId, ToolOutcome, ToolRun, Uid,
 };
@@ -105,12 +105,12 @@ pub struct Tree<'s> {
 
 impl<'s> Tree<'s> {
     pub fn of(study: &'s Study<'s>, now: Millis) -> Self {
-        let mut loose = Loose::of(study, now).nodes;
-        loose.sort_by_key(|(_, node)| node.span.start);
-        let known: HashSet<_> = loose.iter().map(|(_, node)| node.id).collect();
+        let mut flat = FlatRows::of(study, now).nodes;
+        flat.sort_by_key(|(_, node)| node.span.start);
+        let known: HashSet<_> = flat.iter().map(|(_, node)| node.id).collect();
         // A fork can hold the end of a turn that began in its source.
         let mut children = HashMap::<Option<SpanId>, Vec<Node<'_>>>::new();
-        for (parent, node) in loose {
+        for (parent, node) in flat {
             let parent = parent.filter(|parent| known.contains(parent));
             children.entry(parent).or_default().push(node);
         }

@@ -36,9 +36,24 @@ pub fn of_text(text: &str) -> Option<String> {
 /// Of a string, or of a list of parts.
 pub fn of_content(content: &Value) -> Option<String> {
     blocks(content).iter().find_map(|block| match block {
-        Block::Text { text } => of_text(text),
+        Block::Text { text } => of_text(without_wrapping(text)),
         _ => None,
     })
+}
+
+/// Kimi Code puts the repository's state before a subagent's prompt, and a tag around a notification.
+fn without_wrapping(text: &str) -> &str {
+    let text = text.trim();
+    match text.split_once('>') {
+        Some((tag, rest)) if tag.starts_with("<git-context") && tag.ends_with('/') => rest,
+        Some((tag, rest)) if tag.starts_with("<git-context") => rest
+            .split_once("</git-context>")
+            .map_or(text, |(_, prompt)| prompt),
+        Some((tag, rest)) if tag.starts_with("<notification ") => {
+            rest.trim_end_matches("</notification>")
+        }
+        _ => text,
+    }
 }
 
 pub fn of_arguments(arguments: &Value) -> Option<String> {

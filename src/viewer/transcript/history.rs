@@ -3,6 +3,7 @@
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use super::REMINDER;
 use super::source::At;
 use crate::kimi::wire::record::MessageOrigin;
 
@@ -73,7 +74,7 @@ impl Appended {
     pub fn author(&self) -> Author {
         match &self.message.origin {
             _ if self.message.role != "user" => Author::Other,
-            Some(origin) if origin.kind.is("injection") && origin.owner_prompt_id.is_none() => {
+            Some(origin) if origin.kind.is(REMINDER) && origin.owner_prompt_id.is_none() => {
                 Author::Reminder
             }
             Some(origin) if !origin.is_person() => Author::Other,

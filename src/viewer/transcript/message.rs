@@ -69,7 +69,14 @@ fn text(value: &Value) -> String {
     value.as_str().unwrap_or_default().to_owned()
 }
 
+/// Kimi Code's name for the origin of its reminders.
+pub const REMINDER: &str = "injection";
+
 impl Message {
+    pub fn is_reminder(&self) -> bool {
+        self.origin.as_deref() == Some(REMINDER)
+    }
+
     pub(super) fn read(entry: &Entry, source: &Source) -> Self {
         let message = Self::of_entry(entry, source);
         // What we could not read has no role, or no call to answer.

@@ -8,8 +8,8 @@ use std::rc::Rc;
 
 use super::history::{Announced, Entry};
 use super::source::{At, Source};
-use super::{Changes, Exchange, Message, Tool};
-use crate::model::{Millis, Name, SpanId, Tokens, Uid};
+use super::{Changes, Exchange, Message, MessageChanges, Tool};
+use crate::model::{Millis, Name, SpanId, Uid};
 
 #[derive(Debug, Default)]
 pub struct Notes {
@@ -37,7 +37,7 @@ pub struct CallNote {
     pub purpose: Purpose,
     /// An earlier note is of the same call. It stays, because ranges of notes are kept.
     pub is_copy: bool,
-    /// The agent's step before this one.
+    /// Of a step or a compaction: the agent's last step before it that has counts.
     pub previous: Option<PreviousStep>,
     /// Calls that were sent one set of definitions share it.
     pub tools: Option<Rc<[Tool]>>,
@@ -46,8 +46,9 @@ pub struct CallNote {
 #[derive(Debug)]
 pub struct PreviousStep {
     pub uid: Uid,
-    pub tokens: Tokens,
-    /// From the end of its reply to this request.
+    /// An estimate of how much of its input this call sent again.
+    pub repeated_tokens: u64,
+    /// From the end of its reply, or of a later compaction, to this call's last attempt.
     pub pause_ms: u64,
     pub changes: Changes,
 }
@@ -109,14 +110,22 @@ impl ToolNote {
 }
 
 impl PreviousStep {
-    pub(super) fn of(exchange: &Exchange) -> Option<Self> {
+    /// `exchange` needs its messages only if the history was rewritten.
+    pub(super) fn of(exchange: &Exchange, compacted: Millis, sent: Millis) -> Option<Self> {
         let previous = exchange.previous.as_ref()?;
         let (before, call) = (previous.event.call()?, exchange.event.call()?);
+        let changes = Changes::between(previous, exchange);
+        let rewritten =
+            (!changes.rewrites.is_empty()).then(|| MessageChanges::between(previous, exchange));
+        let kept = match rewritten.filter(|messages| !messages.only_appends) {
+            Some(messages) => previous.prefix_tokens(messages.shared),
+            None => before.tokens.total_input(),
+        };
         Some(Self {
             uid: previous.event.uid(),
-            tokens: before.tokens,
-            pause_ms: call.span.start.since(before.span.end),
-            changes: Changes::between(previous, exchange),
+            repeated_tokens: kept.min(call.tokens.total_input()),
+            pause_ms: sent.since(before.span.end.max(compacted)),
+            changes,
         })
     }
 }

@@ -86,7 +86,26 @@ impl<'r> Stop<'r> {
         self.exchange_with(|step| step.sent.clone())
     }
 
+    /// The wire has no request for a compaction, which is sent the history as it stands.
+    pub(super) fn compaction_exchange(&self) -> Option<Exchange> {
+        let (_, previous) = self.replay.previous.as_ref()?;
+        let mut step = Step {
+            message_count: self.history().len(),
+            ..Step::default()
+        };
+        step.sent.system_prompt = self.replay.system_prompt;
+        step.sent.tools = previous.sent.tools;
+        step.sent.rewrites.clone_from(&self.replay.rewrites);
+        self.exchange_of(Some(&step), |step| {
+            step.clone().detached(self.history()).sent
+        })
+    }
+
     fn exchange_with(&self, sent: impl Fn(&Step) -> Sent) -> Option<Exchange> {
+        self.exchange_of(self.replay.step_of(self.event()?), sent)
+    }
+
+    fn exchange_of(&self, step: Option<&Step>, sent: impl Fn(&Step) -> Sent) -> Option<Exchange> {
         let exchange = |event: &Event, step: Option<&Step>| Exchange {
             origin: self.job.origin.clone(),
             event: event.clone(),
@@ -97,7 +116,6 @@ impl<'r> Stop<'r> {
             source: Rc::clone(self.source),
         };
         let event = self.event().filter(|event| event.call().is_some())?;
-        let step = self.replay.step_of(event);
         let previous = step
             .and(self.replay.previous.as_ref())
             .map(|(event, step)| Box::new(exchange(event, Some(step))));
@@ -211,6 +229,15 @@ impl Replay {
     }
 
     fn passed(&mut self, event: Event) {
+        // A call without counts would hide the next one's miss.
+        let has_counts = |event: &Event| {
+            event
+                .call()
+                .is_some_and(|call| call.tokens.total_input() > 0)
+        };
+        if !has_counts(&event) && self.previous.as_ref().is_some_and(|(it, _)| has_counts(it)) {
+            return;
+        }
         if let Some(step) = self.step_of(&event).cloned() {
             // Those that came after its request are news to the next one.
             let known = step.sent.rewrites.len().min(self.rewrites.len());

@@ -5,13 +5,13 @@ use std::io;
 use std::ops::ControlFlow;
 use std::path::Path;
 
+use super::note_writer::NoteWriter;
 use super::replay::{Stop, replay};
-use super::taker::Taker;
 use super::{Exchange, Notes, title};
 use crate::ingest::{self, Families, Health, Job, Reading};
 use crate::kimi::layout::is_absence;
 use crate::kimi::wire::Depth;
-use crate::model::{Event, Fingerprint, Name, Origin, Uid};
+use crate::model::{Event, Fingerprint, Name, Origin, Uid, WireId};
 use crate::viewer::costs::Costs;
 
 #[derive(Debug, thiserror::Error)]
@@ -34,6 +34,8 @@ pub struct Session<'r> {
     pub costs: Costs<'r>,
     /// Its own wires, among those that may have a claim to their records.
     jobs: Vec<Job>,
+    /// The wires that are links out of their session's folder. They are counted, and not shown.
+    outside: HashSet<WireId>,
 }
 
 /// The session that a call is counted in.
@@ -62,14 +64,17 @@ impl<'r> Session<'r> {
         id: &str,
     ) -> Result<Self, TranscriptError> {
         let family = families.of_session(reading, id);
-        let (stamp, mut jobs) = family
+        let (stamp, jobs) = family
             .map(|family| (family.stamp, family.plan(reading).jobs))
             .unwrap_or_default();
-        jobs.retain(|job| is_inside(job.path.file(), job.path.session_dir()));
+        let outside = jobs
+            .iter()
+            .filter(|job| !is_inside(job.path.file(), job.path.session_dir()));
         let session = Self {
             id: Name::new(id),
             stamp,
             costs: Costs::new(reading),
+            outside: outside.map(|job| job.path.id()).collect(),
             jobs,
         };
         if session.own_jobs().next().is_some() {
@@ -81,10 +86,9 @@ impl<'r> Session<'r> {
 
     /// The main agent's first.
     fn jobs_of<'s>(&'s self, session: &'s Name) -> impl Iterator<Item = &'s Job> {
-        let own = self
-            .jobs
-            .iter()
-            .filter(move |job| job.origin.session == *session);
+        let own = self.jobs.iter().filter(move |job| {
+            job.origin.session == *session && !self.outside.contains(&job.path.id())
+        });
         own.clone()
             .filter(|job| job.origin.is_main())
             .chain(own.filter(|job| !job.origin.is_main()))
@@ -118,16 +122,26 @@ impl<'r> Session<'r> {
 
     /// The events of this session and the related ones, each with the session that it is counted in.
     pub fn survey(&self, depth: Depth, each: impl FnMut(&Origin, &Event)) -> Health {
-        ingest::survey_jobs(&self.jobs, depth, each)
+        let mut health = ingest::survey_jobs(&self.jobs, depth, each);
+        health.notices.extend(self.unshown());
+        health
+    }
+
+    fn unshown(&self) -> impl Iterator<Item = String> {
+        let is_unshown =
+            |job: &&Job| job.origin.session == self.id && self.outside.contains(&job.path.id());
+        self.jobs.iter().filter(is_unshown).map(|job| {
+            format!("the wire of {} is a link out of the session's folder, so its calls are counted but their content is not shown", job.origin.agent)
+        })
     }
 
     /// With the exchange of the call that is `wanted`.
     pub fn notes(&self, wanted: Option<Uid>) -> Result<(Notes, Option<Exchange>), TranscriptError> {
         let (mut notes, mut exchange) = (Notes::default(), None);
         for job in self.own_jobs() {
-            let mut taker = Taker::new(&mut notes, job);
+            let mut writer = NoteWriter::new(&mut notes, job);
             self.replay_wire::<()>(job, |stop| {
-                taker.take(&stop);
+                writer.take(&stop);
                 if stop
                     .event()
                     .is_some_and(|event| Some(event.uid()) == wanted)
@@ -136,7 +150,7 @@ impl<'r> Session<'r> {
                 }
                 ControlFlow::Continue(())
             })?;
-            taker.finish();
+            writer.finish();
         }
         notes.set_copies_aside();
         Ok((notes, exchange))
@@ -158,6 +172,8 @@ impl<'r> Session<'r> {
         &self,
         mut each: impl FnMut(&Exchange) -> io::Result<()>,
     ) -> Result<io::Result<()>, TranscriptError> {
+        self.unshown()
+            .for_each(|warning| tracing::warn!("{warning}"));
         let mut counted = HashSet::new();
         self.survey(Depth::Calls, |origin, event| {
             counted.extend((origin.session == self.id).then(|| event.uid()));

@@ -51,6 +51,27 @@ impl Message {
 }
 
 impl Exchange {
+    /// The tokens of the system prompt, the tools and the first `messages`. It is the lower of two
+    /// estimates, by their size and by their share of the billed input, so as to invent no miss.
+    pub(super) fn prefix_tokens(&self, messages: usize) -> u64 {
+        let bytes = |entries: &[Entry]| -> u64 {
+            entries
+                .iter()
+                .map(|entry| Message::read(entry, &self.source).bytes())
+                .sum()
+        };
+        let (kept, dropped) = self.entries().split_at(messages.min(self.message_count()));
+        let tools: u64 = self.tools().value.iter().flatten().map(Tool::bytes).sum();
+        let prefix =
+            self.system_prompt().value.unwrap_or_default().len() as u64 + tools + bytes(kept);
+        let share = prefix as f64 / (prefix + bytes(dropped)).max(1) as f64;
+        let billed = self
+            .event
+            .call()
+            .map_or(0, |call| call.tokens.total_input());
+        estimated_tokens(prefix).min((billed as f64 * share) as u64)
+    }
+
     /// Estimated tokens, of the shares that have any.
     pub fn shares(&self) -> BTreeMap<Share, u64> {
         let mut shares = BTreeMap::new();
@@ -67,7 +88,7 @@ impl Exchange {
                 (Entry::Summary(_), _) => Share::Summary,
                 (_, "assistant") => Share::Replies,
                 (_, "tool") => Share::Results,
-                _ if message.origin.as_deref() == Some("injection") => Share::Reminders,
+                _ if message.is_reminder() => Share::Reminders,
                 _ => Share::Prompts,
             };
             add(share, message.bytes());

@@ -124,3 +124,15 @@ fn forks_deletions_damage_and_exclusions_in_any_order_change_nothing_of_that() {
         }
     }
 }
+
+#[test]
+fn a_wire_without_a_record_relates_no_sessions() {
+    for torn in [r#"{"type":"metad"#, "\0\0\0\0"] {
+        let (user, mut kept) = (User::new(), Kept::default());
+        let (a, _b) = (unrelated(&user, "a", 1), unrelated(&user, "b", 2));
+        write(&unrelated(&user, "torn", 3).wire, torn);
+        kept.update(&reading(&user));
+        a.call(1);
+        assert_eq!(kept.update(&reading(&user)), ["a"]);
+    }
+}

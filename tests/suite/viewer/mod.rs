@@ -1,6 +1,7 @@
 //! What the viewer's pages say. How they look and behave is tested in a browser, in the interop run.
 
 mod changes;
+mod excluded;
 mod front;
 mod kept;
 mod session;

@@ -75,7 +75,7 @@ fn a_tool_that_was_killed_has_a_row_and_its_command() {
     viewer
         .page(&rows.links("/tool/")[0])
         .says("sleep 20")
-        .says("was stopped while the tool ran");
+        .says("may have been stopped while the tool ran");
 }
 
 fn start_a_tool(wire: &Writer) {
@@ -267,4 +267,41 @@ fn a_session_that_is_in_two_homes_is_shown_once() {
     let tools = page.part("turns").links("/tool/");
     assert_eq!(tools.len(), 1);
     viewer.page(&tools[0]).says("Built");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_wire_that_is_a_link_out_of_the_session_is_counted_and_not_shown() {
+    let user = User::new();
+    let wire = Writer::new(&user.home(), "s");
+    step(&wire, [1, 0]);
+    let outside = Writer::new(&user.path("outside"), "s");
+    prompt(&outside, "Elsewhere");
+    step(&outside, [2, 0]);
+    let agent = wire.session.join("agents/agent-0");
+    std::fs::create_dir(&agent).unwrap();
+    std::os::unix::fs::symlink(&outside.wire, agent.join("wire.jsonl")).unwrap();
+    let page = Viewer::of(&user).page("/session/s");
+    page.says("Calls 2")
+        .says("agent-0 is a link out of")
+        .lacks("Elsewhere");
+}
+
+#[test]
+fn an_inherited_tool_leads_to_the_session_that_it_is_counted_in() {
+    let user = User::new();
+    let wire = Writer::new(&user.home(), "s");
+    prompt(&wire, "<git-context status=\"none\"/>\n\nGo");
+    step_with(&wire, [1, 0], || {
+        wire.tool("Read", json!({}), json!({"output": "x"}))
+    });
+    end_turn(&wire);
+    fork(&wire, "f");
+    let viewer = Viewer::of(&user);
+    let page = viewer.page("/session/s");
+    let tool = page.says("Turn 1 Go").links("/tool/").remove(0);
+    assert_eq!(
+        viewer.page(&tool.replace("/s/", "/f/")).redirect(),
+        Some(&*tool)
+    );
 }

@@ -26,7 +26,7 @@ fn tools(wire: &Writer, names: &[&str]) {
 #[test]
 fn a_miss_is_priced_against_a_hit_and_has_its_cause() {
     type Change = fn(&mut Writer);
-    let causes: [(&str, Change); 9] = [
+    let causes: [(&str, Change); 6] = [
         ("pause of 1 h", |wire| wire.age = Duration::from_mins(59)),
         ("model switch", |wire| wire.model = "b"),
         ("changed tools", |wire| tools(wire, &["Read", "Grep"])),
@@ -35,15 +35,6 @@ fn a_miss_is_priced_against_a_hit_and_has_its_cause() {
         }),
         ("changed parameters", |wire| {
             wire.record(json!({"type": "config.update", "thinkingEffort": "low"}))
-        }),
-        ("undo", |wire| {
-            wire.record(json!({"type": "context.undo", "count": 1}))
-        }),
-        ("clear", |wire| {
-            wire.record(json!({"type": "context.clear"}))
-        }),
-        ("compaction", |wire| {
-            wire.record(json!({"type": "context.apply_compaction", "compactedCount": 9}))
         }),
         ("cause unknown", |_| {}),
     ];
@@ -146,4 +137,115 @@ fn every_cost_by_a_stand_in_is_marked() {
     }
     let shown = user.run(&["show", "--session", "s"]).ok();
     shown.says(r#""cost_source":"stand_in""#);
+}
+
+fn has_no_miss(user: &User) {
+    Viewer::of(user).page("/session/s").lacks("paid again");
+}
+
+#[test]
+fn after_a_rewrite_only_what_it_kept_can_be_missed() {
+    for (cause, rewrite, missed) in [
+        ("undo", json!({"type": "context.undo", "count": 1}), "15k"),
+        ("clear", json!({"type": "context.clear"}), "10k"),
+        (
+            "compaction",
+            json!({"type": "context.apply_compaction", "compactedCount": 9}),
+            "10k",
+        ),
+    ] {
+        for cached in [15_000, 0] {
+            let (user, wire) = priced();
+            wire.record(json!({"type": "profile.bind", "systemPrompt": "s".repeat(40_000)}));
+            prompt(&wire, &"a".repeat(20_000));
+            prompt(&wire, &"b".repeat(80_000));
+            step(&wire, [30_000, 10_000]);
+            wire.record(rewrite.clone());
+            prompt(&wire, &"c".repeat(80_000));
+            step(&wire, [40_000 - cached, cached]);
+            if cached > 0 {
+                has_no_miss(&user);
+            } else {
+                let misses = Viewer::of(&user).page("/session/s").part("misses");
+                misses.says(&format!("{cause} 1 call ≈ {missed} tokens"));
+            }
+        }
+    }
+}
+
+#[test]
+fn a_compaction_can_miss_and_ends_the_pause() {
+    let (user, mut wire) = priced();
+    wire.record(json!({"type": "profile.bind", "systemPrompt": "s".repeat(40_000)}));
+    prompt(&wire, "Go");
+    step(&wire, [190_000, 10_000]);
+    wire.age = Duration::from_mins(29);
+    wire.record(json!({"type": "full_compaction.begin"}));
+    let usage =
+        json!({"inputOther": 201_000, "output": 0, "inputCacheRead": 0, "inputCacheCreation": 0});
+    wire.record(
+        json!({"type": "usage.record", "model": "alias", "usage": usage, "usageScope": "session"}),
+    );
+    wire.record(json!({"type": "context.apply_compaction", "compactedCount": 9}));
+    wire.record(json!({"type": "full_compaction.complete"}));
+    step(&wire, [12_000, 0]);
+    let viewer = Viewer::of(&user);
+    let misses = viewer.page("/session/s").part("misses");
+    misses
+        .says("pause 1 call ≈ 200k tokens")
+        .says("compaction 1 call ≈ 10k tokens");
+    calls(&viewer, "/session/s")[1].says("Cache miss: pause of 1 h 31 min.");
+}
+
+#[test]
+fn a_call_without_counts_hides_no_miss() {
+    let (user, mut wire) = priced();
+    step(&wire, [190_000, 10_000]);
+    step(&wire, [0, 0]);
+    wire.age = Duration::from_mins(30);
+    step(&wire, [201_000, 0]);
+    let misses = Viewer::of(&user).page("/session/s").part("misses");
+    misses.says("pause 1 call ≈ 200k tokens ≈ $1.80");
+}
+
+#[test]
+fn pauses_are_not_blamed_where_there_is_no_cache() {
+    let (user, mut wire) = priced();
+    for _ in 0..4 {
+        step(&wire, [5_000, 0]);
+        wire.age -= Duration::from_mins(6);
+    }
+    let misses = Viewer::of(&user).page("/session/s").part("misses");
+    misses.says("no cache reported 3 calls").lacks("pause");
+}
+
+#[test]
+fn the_wait_for_a_retry_is_a_pause() {
+    let (user, mut wire) = priced();
+    step(&wire, [190_000, 10_000]);
+    wire.event(json!({"type": "step.begin", "uuid": "late"}));
+    wire.record(json!({"type": "turn.step.retrying", "statusCode": 429, "delayMs": 480_000}));
+    wire.age -= Duration::from_mins(9);
+    let usage =
+        json!({"inputOther": 201_000, "output": 0, "inputCacheRead": 0, "inputCacheCreation": 0});
+    wire.record(
+        json!({"type": "usage.record", "model": "alias", "usage": usage, "usageScope": "turn"}),
+    );
+    wire.event(
+        json!({"type": "step.end", "uuid": "late", "finishReason": "end_turn", "model": "a"}),
+    );
+    Viewer::of(&user)
+        .page("/session/s")
+        .says("cache miss: pause of 8 min");
+}
+
+#[test]
+fn shares_are_of_the_billed_input() {
+    let (user, wire) = priced();
+    prompt(&wire, &"a".repeat(4_000));
+    step(&wire, [4_000, 0]);
+    let contents = Viewer::of(&user).page("/session/s").part("contents");
+    contents
+        .says("Prompts ≈ 1k 25.0%")
+        .says("Not accounted for ≈ 3k 75.0%");
 }

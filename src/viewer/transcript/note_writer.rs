@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::rc::Rc;
+use std::time::Duration;
 
 use serde_json::Value;
 
@@ -15,7 +16,7 @@ use crate::ingest::Job;
 use crate::kimi::wire::Kind;
 use crate::model::{Call, Detail, Event, Fingerprint, Millis, Name};
 
-pub(super) struct Taker<'n> {
+pub(super) struct NoteWriter<'n> {
     notes: &'n mut Notes,
     agent: Name,
     wire: Rc<Path>,
@@ -30,6 +31,10 @@ pub(super) struct Taker<'n> {
     fresh: Vec<usize>,
     was_rewritten: bool,
     is_compacting: bool,
+    /// When the last compaction's reply ended.
+    compacted: Millis,
+    /// When the wait for the last retry ended.
+    retried: Millis,
     definitions: Option<(At, Rc<[Tool]>)>,
     /// The prompt of the open turn, and that of the turn that the current record opens.
     prompt: Option<String>,
@@ -39,7 +44,7 @@ pub(super) struct Taker<'n> {
     answered: Option<usize>,
 }
 
-impl<'n> Taker<'n> {
+impl<'n> NoteWriter<'n> {
     pub fn new(notes: &'n mut Notes, job: &Job) -> Self {
         let first_tool = notes.tools.len();
         Self {
@@ -53,6 +58,8 @@ impl<'n> Taker<'n> {
             fresh: Vec::new(),
             was_rewritten: false,
             is_compacting: false,
+            compacted: Millis::EPOCH,
+            retried: Millis::EPOCH,
             definitions: None,
             prompt: None,
             next_prompt: None,
@@ -66,6 +73,13 @@ impl<'n> Taker<'n> {
             return self.record(kind, at, json);
         }
         let Some(event) = stop.event() else { return };
+        match &event.detail {
+            Detail::Retry(retry) => {
+                self.retried = event.time + Duration::from_millis(retry.delay_ms.unwrap_or(0))
+            }
+            Detail::Turn(_) => self.retried = Millis::EPOCH,
+            _ => {}
+        }
         match &event.detail {
             Detail::Call(call) => self.call(event, call, stop),
             Detail::Tool(_) => self.finished(event),
@@ -122,11 +136,15 @@ impl<'n> Taker<'n> {
         };
         let exchange = stop.exchange_without_messages();
         let tools = exchange.as_ref().and_then(|it| self.definitions(it));
+        let previous = exchange.and_then(|it| self.previous_step(it, purpose, stop));
+        if purpose == Purpose::Compaction {
+            self.compacted = call.span.end;
+        }
         self.notes.calls.push(CallNote {
             uid: event.uid(),
             purpose,
             is_copy: false,
-            previous: exchange.as_ref().and_then(PreviousStep::of),
+            previous,
             tools,
         });
         if purpose != Purpose::Step {
@@ -143,6 +161,31 @@ impl<'n> Taker<'n> {
             tool.caller = Some(event.uid());
         }
         self.with_caller = self.notes.tools.len();
+    }
+
+    fn previous_step(
+        &mut self,
+        brief: Exchange,
+        purpose: Purpose,
+        stop: &Stop<'_>,
+    ) -> Option<PreviousStep> {
+        let exchange = match &brief.sent {
+            None if purpose == Purpose::Compaction => stop.compaction_exchange()?,
+            None => return None,
+            Some(sent) if sent.rewrites.is_empty() => brief,
+            Some(_) => stop.exchange()?,
+        };
+        let call = exchange.event.call()?;
+        // The cache ages while failed attempts are waited out.
+        let took = Duration::from_millis(call.duration_ms.unwrap_or(call.span.millis()));
+        let retried = std::mem::take(&mut self.retried).min(call.span.end);
+        let sent = (call.span.end - took).max(call.span.start).max(retried);
+        let mut previous = PreviousStep::of(&exchange, self.compacted, sent)?;
+        if purpose == Purpose::Compaction {
+            // They are not recorded, which is no change.
+            previous.changes.parameters.clear();
+        }
+        Some(previous)
     }
 
     fn definitions(&mut self, exchange: &Exchange) -> Option<Rc<[Tool]>> {

@@ -9,16 +9,16 @@ use crate::model::{ApiError, Detail, Event, Interval, Millis, Origin, SpanId, Ui
 use crate::report::Totals;
 use crate::viewer::transcript::{Purpose, ToolNote};
 
-pub(super) struct Loose<'s> {
+pub(super) struct FlatRows<'s> {
     study: &'s Study<'s>,
     now: Millis,
     /// Each with its parent.
     pub nodes: Vec<(Option<SpanId>, Node<'s>)>,
 }
 
-impl<'s> Loose<'s> {
+impl<'s> FlatRows<'s> {
     pub fn of(study: &'s Study<'s>, now: Millis) -> Self {
-        let mut loose = Self {
+        let mut flat = Self {
             study,
             now,
             nodes: Vec::new(),
@@ -37,23 +37,23 @@ impl<'s> Loose<'s> {
                 Detail::Call(call) => {
                     let uid = event.uid();
                     let purpose = purposes.get(&uid).copied().unwrap_or(Purpose::Other);
-                    loose.add_event(event, call.span, NodeKind::Call { uid, call, purpose });
+                    flat.add_event(event, call.span, NodeKind::Call { uid, call, purpose });
                 }
-                Detail::Turn(_) => loose.add_turn(origin, event, &delegators),
+                Detail::Turn(_) => flat.add_turn(origin, event, &delegators),
                 Detail::Error(error) => {
                     turn_with_error = turn;
-                    loose.add_failure(event, "request failed", Some(error));
+                    flat.add_failure(event, "request failed", Some(error));
                 }
                 Detail::Retry(retry) => {
-                    loose.add_failure(event, "request retried", Some(&retry.failure))
+                    flat.add_failure(event, "request retried", Some(&retry.failure))
                 }
                 Detail::Compaction(compaction) if !compaction.success => {
-                    loose.add_failure(event, "compaction stopped", None);
+                    flat.add_failure(event, "compaction stopped", None);
                 }
                 Detail::TurnEnded(ended)
                     if ended.outcome == "failed" && turn != turn_with_error =>
                 {
-                    loose.add_failure(event, "turn failed", None);
+                    flat.add_failure(event, "turn failed", None);
                 }
                 _ => {}
             }
@@ -62,8 +62,8 @@ impl<'s> Loose<'s> {
             .notes
             .tools
             .iter()
-            .for_each(|tool| loose.add_tool(tool));
-        loose
+            .for_each(|tool| flat.add_tool(tool));
+        flat
     }
 
     fn add(
