@@ -1,6 +1,7 @@
 """The viewer on a screen. What its pages say is tested in `tests/suite/viewer`."""
 
 import json
+import os
 import re
 import shutil
 import time
@@ -170,6 +171,21 @@ def test_a_session_that_is_being_written_updates_and_keeps_its_folds_and_focus(p
     expect(page.locator("#result")).to_contain_text("Built.")
     shutil.rmtree(wire.file.parents[2])
     expect(page.get_by_role("status")).to_contain_text("Not updating")
+
+
+def test_an_update_stays_on_the_page_of_rows_that_is_being_read(page, user):
+    wire = new_session(user / ".kimi-code", "paged", now() - 86_400_000)
+    wire.prompt("First")
+    for _ in range(1501):
+        wire.answer("Done.")
+    os.utime(wire.file, (wire.now / 1000,) * 2)
+    page.goto("/session/paged")
+    pager = page.locator("#turns .pager").first
+    expect(pager).to_contain_text("1–1,500 of")
+    before = pager.text_content()
+    wire.prompt("Second")
+    expect(pager).not_to_have_text(before)
+    expect(pager).to_contain_text("1–1,500 of")
 
 
 CUT_OFF = """() => [...document.querySelectorAll('.label > :not(.excerpt), .cost, .name > a, .stat dd')]

@@ -117,7 +117,9 @@ impl PreviousStep {
         let changes = Changes::between(previous, exchange);
         let rewritten =
             (!changes.rewrites.is_empty()).then(|| MessageChanges::between(previous, exchange));
-        let kept = match rewritten.filter(|messages| !messages.only_appends) {
+        // An input that shrank has lost something, even if the wire does not show what.
+        let has_shrunk = call.tokens.total_input() < before.tokens.total_input();
+        let kept = match rewritten.filter(|messages| has_shrunk || !messages.only_appends) {
             Some(messages) => previous.prefix_tokens(messages.shared),
             None => before.tokens.total_input(),
         };

@@ -174,6 +174,18 @@ fn after_a_rewrite_only_what_it_kept_can_be_missed() {
 }
 
 #[test]
+fn a_summary_is_new_text_also_where_every_prompt_is_kept() {
+    let (user, wire) = priced();
+    prompt(&wire, "Go");
+    step(&wire, [140_000, 10_000]);
+    wire.record(
+        json!({"type": "context.apply_compaction", "compactedCount": 9, "keptUserMessageCount": 1}),
+    );
+    step(&wire, [6_000, 10_000]);
+    has_no_miss(&user);
+}
+
+#[test]
 fn a_compaction_can_miss_and_ends_the_pause() {
     let (user, mut wire) = priced();
     wire.record(json!({"type": "profile.bind", "systemPrompt": "s".repeat(40_000)}));
