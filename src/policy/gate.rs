@@ -48,6 +48,11 @@ impl Gate {
             _ if !self.allows(location) => Departure::Withheld,
             Some(seal) if earlier.is_repeatable => Departure::Repeat(seal),
             Some(_) if earlier.was_delivered => Departure::Never,
+            // Only its project's name is gone, so nothing else changes.
+            Some(seal) if seal.envelope.is_some() => Departure::Repeat(Seal {
+                project: None,
+                ..seal
+            }),
             _ => Departure::First(Seal {
                 envelope: Some(self.envelope),
                 is_linked,

@@ -149,3 +149,19 @@ fn resend_beside_a_narrower_run_delivers_all_that_it_promises() {
         .says(&format!("queued {} again", first.len()));
     eventually("every record", || user.sink.received().logs == first);
 }
+
+#[test]
+fn a_record_that_may_have_arrived_loses_only_a_name_that_is_erased() {
+    let user = User::new();
+    Writer::new(&user.home(), "s").call(1);
+    user.configure("signals = ['logs']\nproject_labels = true\nuser_email = 'old@example.com'");
+    user.sink.set(Mood::LosingReplies);
+    let bridge = user.spawn(&["run"]);
+    eventually("the call", || !user.sink.received().calls().is_empty());
+    drop(bridge);
+    user.sink.set(Mood::Accepting);
+    let mut first = user.sink.take().logs.remove(0);
+    assert!(first.attributes.remove("project.name").is_some());
+    user.configure("signals = ['logs']\nuser_email = 'new@example.com'");
+    assert_eq!(user.export(&[]).logs.last(), Some(&first));
+}

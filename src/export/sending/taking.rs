@@ -135,7 +135,7 @@ impl<'t, 'c> Taker<'t, 'c> {
         let is_adjustment = entry.stream == Stream::Adjustment;
         let may_link = seal
             .as_ref()
-            .filter(|_| is_repeatable)
+            .filter(|seal| seal.envelope.is_some())
             .map_or(self.links && !is_adjustment, |seal| seal.is_linked);
         let standing = match may_link {
             true => self.places.of(self.tx, event, entry.stream)?,
