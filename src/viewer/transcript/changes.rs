@@ -132,16 +132,25 @@ enum Sameness<'e> {
 }
 
 impl MessageChanges {
+    /// How many messages both begin with. It reads none after the first that differs.
+    pub(super) fn shared_by(before: &Exchange, after: &Exchange) -> usize {
+        let is_same = |(old, new): &(&Entry, &Entry)| {
+            old == new || Sameness::of(old, before) == Sameness::of(new, after)
+        };
+        before
+            .entries()
+            .iter()
+            .zip(after.entries())
+            .take_while(is_same)
+            .count()
+    }
+
     pub fn between(before: &Exchange, after: &Exchange) -> Self {
-        let pairs = before.entries().iter().zip(after.entries());
-        let same_place = pairs.take_while(|(old, new)| old == new).count();
+        let shared = Self::shared_by(before, after);
         let [old, new] = [before, after].map(|side| {
-            let rest = side.entries()[same_place..].iter();
+            let rest = side.entries()[shared..].iter();
             Vec::from_iter(rest.map(|entry| Sameness::of(entry, side)))
         });
-        let same_content = old.iter().zip(&new).take_while(|(a, b)| a == b).count();
-        let shared = same_place + same_content;
-        let (old, new) = (&old[same_content..], &new[same_content..]);
         let only_in = |these: &[Sameness<'_>], others: &[Sameness<'_>]| {
             let others: HashSet<_> = others.iter().collect();
             let alone = (shared..).zip(these).filter(|(_, it)| !others.contains(it));
@@ -149,8 +158,8 @@ impl MessageChanges {
         };
         Self {
             shared,
-            removed: only_in(old, new),
-            added: only_in(new, old),
+            removed: only_in(&old, &new),
+            added: only_in(&new, &old),
             only_appends: old.is_empty(),
         }
     }

@@ -115,12 +115,12 @@ impl PreviousStep {
         let previous = exchange.previous.as_ref()?;
         let (before, call) = (previous.event.call()?, exchange.event.call()?);
         let changes = Changes::between(previous, exchange);
-        let rewritten =
-            (!changes.rewrites.is_empty()).then(|| MessageChanges::between(previous, exchange));
+        let shared =
+            (!changes.rewrites.is_empty()).then(|| MessageChanges::shared_by(previous, exchange));
         // An input that shrank has lost something, even if the wire does not show what.
         let has_shrunk = call.tokens.total_input() < before.tokens.total_input();
-        let kept = match rewritten.filter(|messages| has_shrunk || !messages.only_appends) {
-            Some(messages) => previous.prefix_tokens(messages.shared),
+        let kept = match shared.filter(|shared| has_shrunk || *shared < previous.entries().len()) {
+            Some(shared) => previous.prefix_tokens(shared),
             None => before.tokens.total_input(),
         };
         Some(Self {

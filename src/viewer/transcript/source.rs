@@ -25,16 +25,17 @@ impl Source {
 
     /// Null if the record can no longer be read.
     pub fn record(&self, at: At) -> Value {
-        let (mut file, mut bytes) = (&self.0, Vec::new());
+        let (mut file, mut bytes) = (&self.0, vec![0; at.length as usize]);
         let read = file
             .seek(SeekFrom::Start(at.offset))
-            .and_then(|_| file.take(at.length).read_to_end(&mut bytes));
-        read.map(|_| parse(&bytes)).unwrap_or_default()
+            .and_then(|_| file.read_exact(&mut bytes));
+        read.map(|()| parse(&bytes)).unwrap_or_default()
     }
 }
 
 /// Null for what is not JSON.
 pub fn parse(json: &[u8]) -> Value {
-    let text = String::from_utf8_lossy(json);
+    let text =
+        simdutf8::basic::from_utf8(json).map_or_else(|_| String::from_utf8_lossy(json), Into::into);
     parse_json(&text, |text| serde_json::from_str(text).ok()).unwrap_or_default()
 }

@@ -90,6 +90,9 @@ fn simulate(seed: u64) {
                     User::change_exclusions,
                     User::add_late_destination,
                 ][random.usize(..5) / 2](&mut process.user);
+                if has_jumped && process.user.is_excluding() {
+                    kimi.leave_unread();
+                }
                 process.restart(kimi.now);
             }
             76..78 => process.resend(random.bool()),
