@@ -130,6 +130,7 @@ def sessions(bench: Bench, count: int = 20) -> None:
         report("session", agents, cpu)
 
         agents, cpu = [], bridge.cpu_seconds()
+        session.main.written.clear()
         session.main.begin_turn()
         for _ in range(count):
             agents.append(session.spawn())
