@@ -85,13 +85,10 @@ impl Tx<'_> {
         .map(drop)
     }
 
-    /// When each hold is due, with the home of its session.
-    pub fn dues(&self) -> Result<Vec<(Identity, Millis, Option<HomeId>)>, Fault> {
+    /// Each hold, with the home of its session.
+    pub fn dues(&self) -> Result<Vec<(Hold, Option<HomeId>)>, Fault> {
         let sql = "SELECT fingerprint, wire_created, agent, due, home FROM held
             LEFT JOIN agents ON agents.id = agent LEFT JOIN sessions ON sessions.id = session";
-        self.all(sql, [], |row| {
-            let Hold { identity, due, .. } = hold(row)?;
-            Ok((identity, due, row.get(4)?))
-        })
+        self.all(sql, [], |row| Ok((hold(row)?, row.get(4)?)))
     }
 }

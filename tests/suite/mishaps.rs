@@ -192,3 +192,20 @@ fn a_call_that_is_due_waits_for_its_home_to_come_back() {
     std::fs::rename(user.path("away"), user.home()).unwrap();
     assert_eq!(user.export(&[]).calls()[0]["model"], wire.model);
 }
+
+#[test]
+fn a_call_that_is_due_waits_for_its_exclusion_to_be_lifted() {
+    let user = User::new();
+    let wire = Writer::new(&user.home(), "s");
+    wire.works_in("/clients/acme");
+    wire.begin(1);
+    user.export(&[]);
+    wire.end(1);
+    let journal = rusqlite::Connection::open(user.journal()).unwrap();
+    let a_day_passes = "UPDATE held SET due = due - 86400000";
+    assert!(journal.execute(a_day_passes, []).unwrap() > 0);
+    user.configure("exclude = ['/clients']");
+    assert_eq!(user.export(&[]).logs, []);
+    user.configure("");
+    assert_eq!(user.export(&[]).calls()[0]["model"], wire.model);
+}

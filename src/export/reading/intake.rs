@@ -2,7 +2,7 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::release::release_times;
+use super::release::{Readable, release_times};
 use super::turns::{self, EarlySpans};
 use crate::ingest::{Chunk, Job, Ledger, claim};
 use crate::kimi::resolve::Pending;
@@ -75,8 +75,8 @@ impl<'s> Intake<'s> {
     }
 
     /// Stores the held events that are due by `time`. Call it only when all wires are caught up.
-    pub fn release(&mut self, time: Millis, present: &HashSet<HomeId>) -> Result<(), Fault> {
-        let holds = release_times(&self.tx, present)?.into_iter();
+    pub fn release(&mut self, time: Millis, readable: Readable<'_>) -> Result<(), Fault> {
+        let holds = release_times(&self.tx, readable)?.into_iter();
         for (identity, _) in holds.filter(|(_, due)| *due <= time) {
             match self.tx.held_event(identity)? {
                 Some(event) => self.complete(&event)?,

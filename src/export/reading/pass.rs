@@ -4,6 +4,7 @@ use std::ops::ControlFlow;
 
 use super::intake::Intake;
 use super::problems::Problems;
+use super::release::Readable;
 use super::wires::{Changes, Live, Wires};
 use crate::ingest::{Chunk, Job, Plan, Scan, Unreadable, read_all};
 use crate::kimi::layout::WirePath;
@@ -38,6 +39,7 @@ impl<F: FnMut(u64, u64) -> ControlFlow<()>> Observer for F {
 pub struct Pass<'a> {
     pub store: &'a Store,
     pub wires: &'a Wires,
+    pub readable: Readable<'a>,
     pub now: Millis,
     /// It is over all wires, so it saves every cursor and releases what is due.
     pub is_complete: bool,
@@ -107,7 +109,7 @@ impl<'a> Pass<'a> {
                 .gone
                 .iter()
                 .try_for_each(|wire| intake.drop_wire(*wire))?;
-            intake.release(self.now, &self.wires.present_homes)?;
+            intake.release(self.now, self.readable)?;
             tally.has_events = true;
         } else if tally.has_written {
             self.intake(&mut open, Survives::Kill, &mut tally)?;

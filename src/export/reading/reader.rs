@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::intake::Intake;
 use super::pass::{Observer, Pass};
 use super::problems::Problems;
-use super::release::next_release;
+use super::release::{Readable, next_release};
 use super::review::{note_sessions, notice_moves, recall_targets, review};
 use super::wires::{Changes, Wires};
 use crate::ingest::{Plan, Planner, Reading, scan};
@@ -79,7 +79,7 @@ impl Reader {
     pub fn slept(&mut self, time: Duration) -> Result<(), StoreError> {
         let extend = self.store.lock().write(Survives::Kill, |tx| {
             tx.extend_holds(time)
-                .and_then(|()| next_release(tx, &self.wires.present_homes))
+                .and_then(|()| next_release(tx, self.readable()))
         });
         extend.map(|next| self.next_release = next)
     }
@@ -119,6 +119,7 @@ impl Reader {
         let pass = Pass {
             store: &store,
             wires: &self.wires,
+            readable: self.readable(),
             now,
             is_complete,
         };
@@ -139,7 +140,7 @@ impl Reader {
             self.next_release = store.write(Survives::Kill, |tx| {
                 self.problems
                     .save(tx)
-                    .and_then(|()| next_release(tx, &self.wires.present_homes))
+                    .and_then(|()| next_release(tx, self.readable()))
             })?;
         }
         Ok(ControlFlow::Continue(tally.has_events))
@@ -150,11 +151,18 @@ impl Reader {
         let store = self.store.lock();
         let release = || {
             let mut intake = Intake::begin(&store, Survives::PowerLoss, now)?;
-            intake.release(Millis::MAX, &self.wires.present_homes)?;
+            intake.release(Millis::MAX, self.readable())?;
             intake.place_turns()?;
             intake.commit()
         };
         release().map_err(|fault| store.error(fault))
+    }
+
+    fn readable(&self) -> Readable<'_> {
+        Readable {
+            homes: &self.wires.present_homes,
+            exclusions: &self.planner.exclusions,
+        }
     }
 
     fn plan(&mut self, store: &Store, changes: &Changes, now: Millis) -> Result<Plan, StoreError> {

@@ -445,13 +445,6 @@ impl Kimi {
         (self.now, self.has_slept) = (self.now + time, true);
     }
 
-    /// The end of a call that is overdue may be in a wire that is now excluded.
-    pub fn leave_unread(&mut self) {
-        self.calls
-            .iter_mut()
-            .for_each(|call| call.may_go_early |= call.is_written);
-    }
-
     pub fn jump_clock(&mut self, to: Millis) {
         self.endanger(None);
         self.now = to;

@@ -62,8 +62,7 @@ fn simulate(seed: u64) {
                     &mut kimi,
                 );
             }
-            // A call that is held for an excluded session is released as it stands.
-            61..64 if !process.user.is_excluding() => {
+            61..64 => {
                 kimi.jump_clock(
                     start - Duration::from_mins(50) + Duration::from_mins(random.u64(..300)),
                 );
@@ -90,9 +89,6 @@ fn simulate(seed: u64) {
                     User::change_exclusions,
                     User::add_late_destination,
                 ][random.usize(..5) / 2](&mut process.user);
-                if has_jumped && process.user.is_excluding() {
-                    kimi.leave_unread();
-                }
                 process.restart(kimi.now);
             }
             76..78 => process.resend(random.bool()),
