@@ -1,19 +1,14 @@
 //! Every amount of money on a page comes from here. Each is a [`Totals`], which knows how much of
 //! it is unpriced or priced by a stand-in, so that whatever prints it can say so.
 
-use crate::ingest::Reading;
 use crate::model::{Cost, Detail, Event, Tokens};
 use crate::policy::Prices;
 use crate::report::Totals;
 
 #[derive(Clone, Copy)]
-pub struct Costs<'r>(&'r Prices);
+pub struct Costs<'r>(pub &'r Prices);
 
-impl<'r> Costs<'r> {
-    pub fn new(reading: &'r Reading) -> Self {
-        Self(&reading.prices)
-    }
-
+impl Costs<'_> {
     pub fn of(self, event: &Event) -> Option<Cost> {
         self.0.cost(event)
     }

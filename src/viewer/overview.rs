@@ -32,7 +32,7 @@ pub struct Overview(Summaries<Vec<SessionSummary>>);
 impl Overview {
     /// Reads the sessions that have changed since the last time.
     pub fn update(&mut self, families: &mut Families, reading: &Reading) -> Health {
-        let (costs, zone) = (Costs::new(reading), TimeZone::system());
+        let (costs, zone) = (Costs(&reading.prices), TimeZone::system());
         (self.0).update(families, reading, |jobs| summarize(jobs, costs, &zone))
     }
 

@@ -4,7 +4,7 @@ use maud::Markup;
 
 use super::overview::Overview;
 use super::pages::{self, Query, Rows};
-use super::study::{Study, Tree, Wanted};
+use super::study::{RecentStudies, Tree};
 use super::transcript::{self, Session, TranscriptError};
 use crate::ingest::{Families, Reading};
 use crate::model::{Millis, SpanId, Uid};
@@ -24,6 +24,7 @@ pub struct Site {
     reading: Reading,
     families: Families,
     overview: Overview,
+    studies: RecentStudies,
 }
 
 impl Site {
@@ -33,6 +34,7 @@ impl Site {
             reading: with_projects(reading),
             families: Families::default(),
             overview: Overview::default(),
+            studies: RecentStudies::default(),
         }
     }
 
@@ -40,6 +42,7 @@ impl Site {
     pub fn take_up_settings(&mut self) {
         if let Some(reading) = (self.new_settings)() {
             (self.reading, self.overview) = (with_projects(reading), Overview::default());
+            self.studies = RecentStudies::default();
         }
     }
 
@@ -51,7 +54,7 @@ impl Site {
 
     pub fn session(&mut self, id: &str, query: &Query) -> Result<Answer, TranscriptError> {
         let session = Session::find(&self.reading, &mut self.families, id)?;
-        with_rows(&session, Wanted::LargestContext, |rows| {
+        with_rows(&session, &mut self.studies, |rows| {
             Answer::Page(pages::session(&session, rows, query))
         })
     }
@@ -59,14 +62,14 @@ impl Site {
     /// A call is shown in the session that it is counted in, which changes when a fork's source is deleted.
     pub fn call(&mut self, id: &str, uid: Uid, query: &Query) -> Result<Answer, TranscriptError> {
         if let Ok(session) = Session::find(&self.reading, &mut self.families, id) {
-            let answer = with_rows(&session, Wanted::Call(uid), |rows| {
+            let answer = with_rows(&session, &mut self.studies, |rows| {
                 let elsewhere = || {
                     Some(Answer::Elsewhere(pages::call_url(
                         rows.study.elsewhere.get(&uid)?,
                         uid,
                     )))
                 };
-                pages::call(&session, rows, query)
+                pages::call(&session, rows, uid, query)
                     .map(Answer::Page)
                     .or_else(elsewhere)
             })?;
@@ -89,7 +92,7 @@ impl Site {
             }
             found => found?,
         };
-        with_rows(&session, Wanted::Nothing, |rows| {
+        with_rows(&session, &mut self.studies, |rows| {
             match (
                 pages::tool(&session, rows, tool),
                 rows.study.owner_of_tool(tool),
@@ -118,14 +121,14 @@ fn with_projects(reading: Reading) -> Reading {
 
 fn with_rows<T>(
     session: &Session<'_>,
-    wanted: Wanted,
+    studies: &mut RecentStudies,
     make: impl FnOnce(&Rows<'_>) -> T,
 ) -> Result<T, TranscriptError> {
-    let study = Study::of(session, wanted)?;
-    let tree = Tree::of(&study, Millis::now());
+    let study = studies.of(session)?;
+    let tree = Tree::of(study, Millis::now());
     Ok(make(&Rows {
         session: &session.id,
-        study: &study,
+        study,
         tree: &tree,
     }))
 }

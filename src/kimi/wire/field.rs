@@ -220,8 +220,12 @@ impl Keyword {
 
 /// What `parse` makes of `json`, or else of `json` without its unpaired surrogates. JavaScript
 /// writes half a pair when it cuts a string, and Rust's strings cannot hold one.
-pub fn parse_json<T>(json: &str, parse: impl Fn(&str) -> Option<T>) -> Option<T> {
-    parse(json).or_else(|| match without_lone_surrogates(json) {
+pub fn parse_json<T>(json: impl AsRef<[u8]>, parse: impl Fn(&str) -> Option<T>) -> Option<T> {
+    let bytes = json.as_ref();
+    // Checking all of it at once is much quicker than converting it, or than checking each key.
+    let json = simdutf8::basic::from_utf8(bytes)
+        .map_or_else(|_| String::from_utf8_lossy(bytes), Into::into);
+    parse(&json).or_else(|| match without_lone_surrogates(&json) {
         Cow::Owned(mended) => parse(&mended),
         Cow::Borrowed(_) => None,
     })

@@ -54,10 +54,7 @@ pub enum Body {
 impl Record {
     /// `None` for bytes that are no such record. The error is dropped, as it may quote content.
     pub fn parse(kind: Kind, json: &[u8]) -> Option<Self> {
-        // Checking the whole line at once is much quicker than converting it, or than checking each key.
-        let text = simdutf8::basic::from_utf8(json)
-            .map_or_else(|_| String::from_utf8_lossy(json), Into::into);
-        parse_json(&text, |json| Self::parse_text(kind, json))
+        parse_json(json, |json| Self::parse_text(kind, json))
     }
 
     fn parse_text(kind: Kind, json: &str) -> Option<Self> {

@@ -9,6 +9,7 @@ use super::rows::Rows;
 use super::{
     Layout, Query, call_url, changes, context, estimate_badge, fact, local, row_url, words,
 };
+use crate::model::Uid;
 use crate::report::{Totals, grouped, money, percent};
 use crate::viewer::render::{self, duration};
 use crate::viewer::study::{NodeKind, OwnCall};
@@ -16,12 +17,11 @@ use crate::viewer::transcript::{Exchange, Session, Tool};
 
 const MESSAGES_A_PAGE: usize = 40;
 
-/// `None` unless the study has the exchange of a call that is counted in this session.
-pub fn call(session: &Session<'_>, rows: &Rows<'_>, query: &Query) -> Option<Markup> {
+/// `None` unless the call is counted in this session.
+pub fn call(session: &Session<'_>, rows: &Rows<'_>, uid: Uid, query: &Query) -> Option<Markup> {
     let Rows { study, tree, .. } = rows;
-    let exchange = study.exchange.as_ref()?;
-    let uid = exchange.event.uid();
     let own = study.calls().find(|own| own.note.uid == uid)?;
+    let exchange = &study.exchange(uid)?;
     let at = tree.position(uid.span_id())?;
     let response = exchange.response();
     let content = html! {

@@ -53,13 +53,13 @@ fn step(rows: &Rows<'_>, own: &OwnCall<'_>) -> Step {
     Step {
         address: call_url(rows.session, own.note.uid),
         tokens: own.call.tokens,
-        cost: money(&rows.study.costs.totals(own.event)),
+        cost: money(&rows.study.costs().totals(own.event)),
         follows_compaction: rewrites.any(|rewrite| matches!(rewrite, Rewrite::Compaction { .. })),
     }
 }
 
 pub fn contents(rows: &Rows<'_>) -> Markup {
-    let Some(largest) = &rows.study.exchange else {
+    let Some(largest) = &rows.study.largest_context() else {
         return Markup::default();
     };
     let results = study::carried_results(rows.study, MOST_RESULTS);

@@ -59,7 +59,7 @@ fn place(rows: &Rows<'_>, node: &Node<'_>) -> Markup {
 pub fn cache(rows: &Rows<'_>) -> Markup {
     let (study, mut costs) = (rows.study, [Totals::default(); 3]);
     for own in study.calls() {
-        for (sum, cost) in costs.iter_mut().zip(study.costs.by_kind(own.event)) {
+        for (sum, cost) in costs.iter_mut().zip(study.costs().by_kind(own.event)) {
             *sum += cost;
         }
     }

@@ -23,7 +23,7 @@ const DEEPEST: usize = 6;
 
 pub struct Rows<'p> {
     pub session: &'p Name,
-    pub study: &'p Study<'p>,
+    pub study: &'p Study,
     pub tree: &'p Tree<'p>,
 }
 

@@ -10,14 +10,14 @@ use crate::report::Totals;
 use crate::viewer::transcript::{Purpose, ToolNote};
 
 pub(super) struct FlatRows<'s> {
-    study: &'s Study<'s>,
+    study: &'s Study,
     now: Millis,
     /// Each with its parent.
     pub nodes: Vec<(Option<SpanId>, Node<'s>)>,
 }
 
 impl<'s> FlatRows<'s> {
-    pub fn of(study: &'s Study<'s>, now: Millis) -> Self {
+    pub fn of(study: &'s Study, now: Millis) -> Self {
         let mut flat = Self {
             study,
             now,
@@ -94,7 +94,7 @@ impl<'s> FlatRows<'s> {
             turn,
             span,
             kind,
-            self.study.costs.totals(event),
+            self.study.costs().totals(event),
         );
     }
 

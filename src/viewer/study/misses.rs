@@ -42,7 +42,7 @@ pub struct Miss {
     pub pause_ms: u64,
 }
 
-pub(super) fn find(study: &Study<'_>) -> HashMap<Uid, Miss> {
+pub(super) fn find(study: &Study) -> HashMap<Uid, Miss> {
     let cached = study.calls().filter(|own| own.call.tokens.cache_read > 0);
     let caching_models: HashSet<_> = cached.map(|own| &own.call.model).collect();
     let mut calls_to = HashMap::<_, usize>::new();
@@ -84,7 +84,7 @@ pub(super) fn find(study: &Study<'_>) -> HashMap<Uid, Miss> {
         let mut causes = causes.into_iter();
         let miss = Miss {
             tokens,
-            extra: study.costs.of_miss(own.event, tokens),
+            extra: study.costs().of_miss(own.event, tokens),
             cause: causes.next().unwrap_or(Cause::Unknown),
             other_causes: causes.collect(),
             pause_ms: previous.pause_ms,

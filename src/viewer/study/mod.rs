@@ -6,13 +6,16 @@
 
 mod flat_rows;
 mod misses;
+mod recent;
 mod resent;
 mod subagents;
 mod tree;
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 
 pub use self::misses::{Cause, Miss};
+pub use self::recent::RecentStudies;
 pub use self::resent::{CarriedResult, UnusedServer, carried_results, unused_servers};
 pub use self::tree::{Node, NodeKind, Progress, Tree};
 use super::costs::Costs;
@@ -20,36 +23,28 @@ use super::transcript::{self, CallNote, Exchange, Notes, Session, TranscriptErro
 use crate::ingest::Health;
 use crate::kimi::wire::Depth;
 use crate::model::{Call, Event, Millis, Name, Origin, SpanId, Uid};
+use crate::policy::Prices;
 use crate::report::Totals;
 
 /// Kimi Code that wrote this recently is running, whatever else says that it is not.
 const JUST_NOW_MS: u64 = 5_000;
 
-pub struct Study<'r> {
+pub struct Study {
+    pub session: Name,
     /// Those that are counted in this session.
     events: Vec<(Origin, Event)>,
     by_uid: HashMap<Uid, usize>,
     /// The events that are counted in a related session, such as those that a fork inherited.
     pub elsewhere: HashMap<Uid, Name>,
     pub notes: Notes,
-    /// Of the call that was asked for.
-    pub exchange: Option<Exchange>,
     pub misses: HashMap<Uid, Miss>,
     pub totals: Totals,
     /// Of this session's wires and the related ones.
     pub health: Health,
     /// When any of its wires was last written.
     pub last_written: Millis,
-    is_abandoned: bool,
-    pub costs: Costs<'r>,
-}
-
-/// The call whose exchange a page needs.
-#[derive(Clone, Copy)]
-pub enum Wanted {
-    Nothing,
-    Call(Uid),
-    LargestContext,
+    dir: Option<PathBuf>,
+    prices: Prices,
 }
 
 /// A call that is counted in the session.
@@ -61,17 +56,21 @@ pub struct OwnCall<'s> {
     pub note: &'s CallNote,
 }
 
-impl<'r> Study<'r> {
-    pub fn of(session: &Session<'r>, wanted: Wanted) -> Result<Self, TranscriptError> {
+impl Study {
+    pub fn of(session: &Session<'_>) -> Result<Self, TranscriptError> {
         let (mut events, mut elsewhere) = (Vec::new(), HashMap::new());
-        let health = session.survey(Depth::Events, |origin, event| {
-            if origin.session == session.id {
-                events.push((origin.clone(), event.clone()));
-            } else {
-                elsewhere.insert(event.uid(), origin.session.clone());
-            }
+        let (health, notes) = std::thread::scope(|scope| {
+            let notes = scope.spawn(|| session.notes());
+            let health = session.survey(Depth::Events, |origin, event| {
+                if origin.session == session.id {
+                    events.push((origin.clone(), event.clone()));
+                } else {
+                    elsewhere.insert(event.uid(), origin.session.clone());
+                }
+            });
+            (health, notes.join())
         });
-        let (notes, exchange) = session.notes(wanted.uid(&events))?;
+        let notes = notes.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
         let mut totals = Totals::default();
         for (_, event) in &events {
             totals += session.costs.totals(event);
@@ -82,19 +81,37 @@ impl<'r> Study<'r> {
         let uids = events.iter().map(|(_, event)| event.uid());
         let mut study = Self {
             by_uid: uids.zip(0..).collect(),
+            session: session.id.clone(),
             events,
             elsewhere,
             notes,
-            exchange,
             misses: HashMap::new(),
             totals,
             health,
             last_written: written.max().map(Millis::from).unwrap_or_default(),
-            is_abandoned: dirs.next().is_some_and(transcript::is_abandoned),
-            costs: session.costs,
+            dir: dirs.next().map(PathBuf::from),
+            prices: session.costs.0.clone(),
         };
         study.misses = misses::find(&study);
         Ok(study)
+    }
+
+    pub fn costs(&self) -> Costs<'_> {
+        Costs(&self.prices)
+    }
+
+    /// `None` unless the session's wires have the call.
+    pub fn exchange(&self, uid: Uid) -> Option<Exchange> {
+        self.notes.exchange(self.notes.call(uid)?).ok()
+    }
+
+    /// The step with the most input.
+    pub fn largest_context(&self) -> Option<Exchange> {
+        let context = |(_, event): &(Origin, Event)| {
+            let step = event.call().filter(|call| call.step.is_some())?;
+            Some((step.tokens.total_input(), event.uid()))
+        };
+        self.exchange(self.events.iter().filter_map(context).max()?.1)
     }
 
     fn event(&self, uid: Uid) -> Option<&(Origin, Event)> {
@@ -128,20 +145,7 @@ impl<'r> Study<'r> {
     /// Whether a turn that has no end may still get one.
     fn is_running(&self, turn: Uid, now: Millis) -> bool {
         let is_awaited = (self.notes.open_turns.get(&turn)).is_some_and(|until| now < *until);
-        is_awaited && (!self.is_abandoned || now.since(self.last_written) < JUST_NOW_MS)
-    }
-}
-
-impl Wanted {
-    fn uid(self, events: &[(Origin, Event)]) -> Option<Uid> {
-        let context = |(_, event): &(Origin, Event)| {
-            let step = event.call().filter(|call| call.step.is_some())?;
-            Some((step.tokens.total_input(), event.uid()))
-        };
-        match self {
-            Self::Nothing => None,
-            Self::Call(uid) => Some(uid),
-            Self::LargestContext => Some(events.iter().filter_map(context).max()?.1),
-        }
+        let is_abandoned = || self.dir.as_deref().is_some_and(transcript::is_abandoned);
+        is_awaited && (now.since(self.last_written) < JUST_NOW_MS || !is_abandoned())
     }
 }

@@ -4,7 +4,7 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
-use std::rc::Rc;
+use std::sync::Arc;
 
 use super::{OwnCall, Study};
 use crate::model::Detail;
@@ -31,7 +31,7 @@ pub struct UnusedServer<'s> {
 }
 
 /// The `most` largest, of those that were sent to a call of this session.
-pub fn carried_results<'s>(study: &'s Study<'_>, most: usize) -> Vec<CarriedResult<'s>> {
+pub fn carried_results<'s>(study: &'s Study, most: usize) -> Vec<CarriedResult<'s>> {
     let sized = |tool: &'s ToolNote| match &study.event(tool.finished?)?.1.detail {
         Detail::Tool(run) => Some((tool, estimated_tokens(run.output_bytes))),
         _ => None,
@@ -48,7 +48,7 @@ pub fn carried_results<'s>(study: &'s Study<'_>, most: usize) -> Vec<CarriedResu
         let steps = notes.iter().filter(|note| note.purpose == Purpose::Step);
         let mut cost = Totals::default();
         for own in steps.filter_map(|note| study.own_call(note)) {
-            cost += study.costs.of_input(own.event).share(tokens);
+            cost += study.costs().of_input(own.event).share(tokens);
         }
         CarriedResult { tool, tokens, cost }
     });
@@ -57,12 +57,12 @@ pub fn carried_results<'s>(study: &'s Study<'_>, most: usize) -> Vec<CarriedResu
 }
 
 /// Each MCP server's tools that no agent of the session called, the costliest server first.
-pub fn unused_servers<'s>(study: &'s Study<'_>) -> Vec<UnusedServer<'s>> {
+pub fn unused_servers<'s>(study: &'s Study) -> Vec<UnusedServer<'s>> {
     let called: HashSet<&str> = study.notes.tools.iter().map(|tool| &*tool.name).collect();
     let mut by_definitions = HashMap::<_, (&[Tool], Vec<OwnCall<'_>>)>::new();
     for own in study.calls() {
         if let Some(tools) = &own.note.tools {
-            let entry = by_definitions.entry(Rc::as_ptr(tools).addr());
+            let entry = by_definitions.entry(Arc::as_ptr(tools).addr());
             entry.or_insert((tools, Vec::new())).1.push(own);
         }
     }
@@ -80,7 +80,7 @@ pub fn unused_servers<'s>(study: &'s Study<'_>) -> Vec<UnusedServer<'s>> {
             server.name = name;
             server.tokens = server.tokens.max(tokens);
             for own in &calls {
-                server.cost += study.costs.of_input(own.event).share(tokens);
+                server.cost += study.costs().of_input(own.event).share(tokens);
             }
         }
     }

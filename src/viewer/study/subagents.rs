@@ -9,7 +9,7 @@ use crate::model::{Detail, Event, Origin, SpanId, TurnOutline};
 use crate::viewer::transcript::ToolNote;
 
 pub(super) struct Delegators<'s> {
-    study: &'s Study<'s>,
+    study: &'s Study,
     parents: Parents,
     /// Each tool's row, by the id of its span in a trace.
     rows: HashMap<SpanId, SpanId>,
@@ -18,7 +18,7 @@ pub(super) struct Delegators<'s> {
 }
 
 impl<'s> Delegators<'s> {
-    pub fn of(study: &'s Study<'s>) -> Self {
+    pub fn of(study: &'s Study) -> Self {
         let (mut parents, mut rows, mut unfinished) =
             (Parents::default(), HashMap::new(), Vec::new());
         for (origin, event) in &study.events {

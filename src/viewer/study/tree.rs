@@ -104,7 +104,7 @@ pub struct Tree<'s> {
 }
 
 impl<'s> Tree<'s> {
-    pub fn of(study: &'s Study<'s>, now: Millis) -> Self {
+    pub fn of(study: &'s Study, now: Millis) -> Self {
         let mut flat = FlatRows::of(study, now).nodes;
         flat.sort_by_key(|(_, node)| node.span.start);
         let known: HashSet<_> = flat.iter().map(|(_, node)| node.id).collect();

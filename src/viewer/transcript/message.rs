@@ -71,6 +71,7 @@ fn text(value: &Value) -> String {
 
 /// Kimi Code's name for the origin of its reminders.
 pub const REMINDER: &str = "injection";
+pub(super) const SUMMARY: &str = "compaction_summary";
 
 impl Message {
     pub fn is_reminder(&self) -> bool {
@@ -101,7 +102,7 @@ impl Message {
                 let record = source.record(*at);
                 let summary = record.get("contextSummary").unwrap_or(&record["summary"]);
                 Self {
-                    origin: Some("compaction_summary".to_owned()),
+                    origin: Some(SUMMARY.to_owned()),
                     ..Self::recorded("user", blocks(summary))
                 }
             }

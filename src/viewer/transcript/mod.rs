@@ -17,6 +17,7 @@ mod session;
 mod size;
 mod source;
 mod title;
+mod trail;
 
 use serde::Serialize;
 

@@ -1,16 +1,15 @@
 //! Takes [`Notes`] as a wire is replayed.
 
 use std::collections::{HashMap, HashSet};
-use std::path::Path;
-use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::Value;
 
 use super::history::Entry;
-use super::notes::{CallNote, Notes, PreviousStep, Purpose, ToolNote};
+use super::notes::{CallNote, Notes, Places, PreviousStep, Purpose, ToolNote};
 use super::replay::{Item, Stop};
-use super::source::{At, parse};
+use super::source::{At, Wire, parse};
 use super::{Exchange, Tool, excerpt};
 use crate::ingest::Job;
 use crate::kimi::wire::Kind;
@@ -19,7 +18,7 @@ use crate::model::{Call, Detail, Event, Fingerprint, Millis, Name};
 pub(super) struct NoteWriter<'n> {
     notes: &'n mut Notes,
     agent: Name,
-    wire: Rc<Path>,
+    wire: Arc<Wire>,
     /// Tools up to these have been given their turn, and their caller.
     with_turn: usize,
     with_caller: usize,
@@ -35,7 +34,7 @@ pub(super) struct NoteWriter<'n> {
     compacted: Millis,
     /// When the wait for the last retry ended.
     retried: Millis,
-    definitions: Option<(At, Rc<[Tool]>)>,
+    definitions: Option<(At, Arc<[Tool]>)>,
     /// The prompt of the open turn, and that of the turn that the current record opens.
     prompt: Option<String>,
     next_prompt: Option<Option<String>>,
@@ -45,14 +44,14 @@ pub(super) struct NoteWriter<'n> {
 }
 
 impl<'n> NoteWriter<'n> {
-    pub fn new(notes: &'n mut Notes, job: &Job) -> Self {
+    pub fn new(notes: &'n mut Notes, job: &Job, wire: &Arc<Wire>) -> Self {
         let first_tool = notes.tools.len();
         Self {
             with_turn: first_tool,
             with_caller: first_tool,
             notes,
             agent: job.origin.agent.clone(),
-            wire: job.path.file().into(),
+            wire: Arc::clone(wire),
             open: HashMap::new(),
             carried: Vec::new(),
             fresh: Vec::new(),
@@ -134,9 +133,11 @@ impl<'n> NoteWriter<'n> {
             "session" => Purpose::Review,
             _ => Purpose::Other,
         };
-        let exchange = stop.exchange_without_messages();
-        let tools = exchange.as_ref().and_then(|it| self.definitions(it));
-        let previous = exchange.and_then(|it| self.previous_step(it, purpose, stop));
+        let Some(exchange) = stop.exchange_without_messages() else {
+            return;
+        };
+        let (tools, places) = (self.definitions(&exchange), self.places(&exchange, stop));
+        let previous = self.previous_step(exchange, purpose, stop);
         if purpose == Purpose::Compaction {
             self.compacted = call.span.end;
         }
@@ -146,6 +147,7 @@ impl<'n> NoteWriter<'n> {
             is_copy: false,
             previous,
             tools,
+            places,
         });
         if purpose != Purpose::Step {
             return;
@@ -161,6 +163,27 @@ impl<'n> NoteWriter<'n> {
             tool.caller = Some(event.uid());
         }
         self.with_caller = self.notes.tools.len();
+    }
+
+    fn places(&mut self, brief: &Exchange, stop: &Stop<'_>) -> Places {
+        let Notes { calls, trail, .. } = &mut *self.notes;
+        let previous = brief.previous.as_ref().map(|it| it.event.uid());
+        let last_message = brief.sent.as_ref().map(|sent| {
+            trail.add(
+                stop.messages(),
+                previous.is_some() && sent.rewrites.is_empty(),
+            )
+        });
+        Places {
+            wire: Arc::clone(&self.wire),
+            origin: brief.origin.clone(),
+            event: brief.event.clone(),
+            cost: brief.cost,
+            sent: brief.sent.clone(),
+            last_message: last_message.unwrap_or_default(),
+            reply: brief.reply.clone(),
+            previous: previous.and_then(|uid| calls.iter().rposition(|call| call.uid == uid)),
+        }
     }
 
     fn previous_step(
@@ -188,11 +211,11 @@ impl<'n> NoteWriter<'n> {
         Some(previous)
     }
 
-    fn definitions(&mut self, exchange: &Exchange) -> Option<Rc<[Tool]>> {
+    fn definitions(&mut self, exchange: &Exchange) -> Option<Arc<[Tool]>> {
         let at = exchange.sent.as_ref()?.tools?;
         self.definitions.take_if(|(known, _)| *known != at);
         let read = || (at, exchange.tools().value.unwrap_or_default().into());
-        Some(Rc::clone(&self.definitions.get_or_insert_with(read).1))
+        Some(Arc::clone(&self.definitions.get_or_insert_with(read).1))
     }
 
     fn drop_removed_results(&mut self, stop: &Stop<'_>) {
@@ -278,7 +301,7 @@ impl<'n> NoteWriter<'n> {
             finished: None,
             error: None,
             carried: 0..0,
-            wire: Rc::clone(&self.wire),
+            wire: Arc::clone(&self.wire),
             call: None,
             result: None,
         }

@@ -2,14 +2,17 @@
 //! result, and how each request relates to the one before.
 
 use std::collections::{HashMap, HashSet};
+use std::io;
 use std::ops::Range;
-use std::path::Path;
 use std::rc::Rc;
+use std::sync::Arc;
 
+use super::exchange::Sent;
 use super::history::{Announced, Entry};
-use super::source::{At, Source};
+use super::source::{At, Source, Wire};
+use super::trail::{End, Trail};
 use super::{Changes, Exchange, Message, MessageChanges, Tool};
-use crate::model::{Millis, Name, SpanId, Uid};
+use crate::model::{Cost, Event, Millis, Name, Origin, SpanId, Uid};
 
 #[derive(Debug, Default)]
 pub struct Notes {
@@ -20,6 +23,7 @@ pub struct Notes {
     pub texts: HashMap<Uid, String>,
     /// Each turn that a wire ends in, with the time up to which the export would wait for more.
     pub open_turns: HashMap<Uid, Millis>,
+    pub(super) trail: Trail,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,7 +44,23 @@ pub struct CallNote {
     /// Of a step or a compaction: the agent's last step before it that has counts.
     pub previous: Option<PreviousStep>,
     /// Calls that were sent one set of definitions share it.
-    pub tools: Option<Rc<[Tool]>>,
+    pub tools: Option<Arc<[Tool]>>,
+    pub(super) places: Places,
+}
+
+/// All that a call's exchange is made from, without replaying its wire.
+#[derive(Debug)]
+pub(super) struct Places {
+    pub wire: Arc<Wire>,
+    pub origin: Origin,
+    pub event: Event,
+    pub cost: Option<Cost>,
+    /// Without its messages, which end at `last_message`.
+    pub sent: Option<Sent>,
+    pub last_message: End,
+    pub reply: Vec<At>,
+    /// Of [`Notes::calls`].
+    pub previous: Option<usize>,
 }
 
 #[derive(Debug)]
@@ -75,12 +95,37 @@ pub struct ToolNote {
     pub error: Option<String>,
     /// Of [`Notes::calls`]: the steps among them were sent its result.
     pub carried: Range<usize>,
-    pub(super) wire: Rc<Path>,
+    pub(super) wire: Arc<Wire>,
     pub(super) call: Option<At>,
     pub(super) result: Option<At>,
 }
 
 impl Notes {
+    pub fn call(&self, uid: Uid) -> Option<&CallNote> {
+        self.calls.iter().find(|call| call.uid == uid)
+    }
+
+    pub fn exchange(&self, call: &CallNote) -> io::Result<Exchange> {
+        let source = Rc::new(Source::open(&call.places.wire)?);
+        let exchange = |places: &Places| Exchange {
+            origin: places.origin.clone(),
+            event: places.event.clone(),
+            cost: places.cost,
+            previous: None,
+            sent: places.sent.clone().map(|sent| Sent {
+                messages: self.trail.messages(places.last_message),
+                ..sent
+            }),
+            reply: places.reply.clone(),
+            source: Rc::clone(&source),
+        };
+        let previous = call.places.previous.and_then(|at| self.calls.get(at));
+        Ok(Exchange {
+            previous: previous.map(|call| Box::new(exchange(&call.places))),
+            ..exchange(&call.places)
+        })
+    }
+
     /// One session can be in two homes, and further on in one of them.
     pub(super) fn set_copies_aside(&mut self) {
         let mut calls = HashSet::new();

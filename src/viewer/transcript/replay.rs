@@ -3,15 +3,15 @@
 
 use std::collections::HashMap;
 use std::io;
-use std::ops::ControlFlow;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::exchange::{Exchange, Sent};
 use super::history::{Announced, Appended, Entry, Gap, History, Rewrite};
-use super::source::{At, Source};
+use super::source::{At, Source, Wire};
 use crate::ingest::Job;
 use crate::ingest::tail::{Line, Lines};
 use crate::kimi::resolve::{Pending, Resolver};
@@ -76,14 +76,27 @@ impl<'r> Stop<'r> {
         &self.replay.history.entries
     }
 
+    /// Of the step that this call is of.
+    pub(super) fn messages(&self) -> &[Entry] {
+        match self.event().and_then(|event| self.replay.step_of(event)) {
+            Some(step) if step.is_detached => &step.sent.messages,
+            Some(step) => &self.history()[..step.message_count.min(self.history().len())],
+            None => &[],
+        }
+    }
+
     /// `None` unless this is a call.
-    pub fn exchange(&self) -> Option<Exchange> {
+    pub(super) fn exchange(&self) -> Option<Exchange> {
         self.exchange_with(|step| step.clone().detached(self.history()).sent)
     }
 
     /// Without a copy of the history, which would make a whole pass take quadratic time.
     pub(super) fn exchange_without_messages(&self) -> Option<Exchange> {
-        self.exchange_with(|step| step.sent.clone())
+        self.exchange_with(|step| Sent {
+            messages: Vec::new(),
+            rewrites: step.sent.rewrites.clone(),
+            ..step.sent
+        })
     }
 
     /// The wire has no request for a compaction, which is sent the history as it stands.
@@ -126,12 +139,13 @@ impl<'r> Stop<'r> {
     }
 }
 
-pub fn replay<B>(
+pub fn replay(
     job: &Job,
+    wire: &Arc<Wire>,
     costs: Costs<'_>,
-    mut visit: impl FnMut(Stop<'_>) -> ControlFlow<B>,
-) -> io::Result<ControlFlow<B>> {
-    let source = Rc::new(Source::open(job.path.file())?);
+    mut visit: impl FnMut(Stop<'_>),
+) -> io::Result<()> {
+    let source = Rc::new(Source::open(wire)?);
     let mut buffer = Vec::new();
     let mut lines = Lines::open(job.path.file(), None, &mut buffer)?;
     let (mut resolver, mut replay) = (Resolver::default(), Replay::default());
@@ -162,30 +176,28 @@ pub fn replay<B>(
         if condition == Condition::Damaged {
             replay.damaged_line();
         }
-        let flow = records.drain(..).try_for_each(|(kind, range, head)| {
+        for (kind, range, head) in records.drain(..) {
             let at = At {
                 offset: offset + range.start as u64,
                 length: range.len() as u64,
             };
             let json = &bytes[range];
-            stop_at(&replay, Item::Record(kind, at, json))?;
+            stop_at(&replay, Item::Record(kind, at, json));
             // The resolver goes first: the next step's beginning can release the last step's call.
             if let Some(record) = Record::parse(kind, json) {
                 resolver.push(record, job.context(), &mut events);
             }
             for event in events.drain(..) {
-                stop_at(&replay, Item::Event(&event))?;
+                stop_at(&replay, Item::Event(&event));
                 replay.passed(event);
             }
             replay.push(kind, at, head, json);
-            ControlFlow::Continue(())
-        });
-        if flow.is_break() {
-            return Ok(flow);
         }
     }
-    let pending = resolver.pending();
-    Ok((pending.iter()).try_for_each(|pending| stop_at(&replay, Item::Pending(pending))))
+    for pending in &resolver.pending() {
+        stop_at(&replay, Item::Pending(pending));
+    }
+    Ok(())
 }
 
 /// The few fields that shape the history. Content stays in the file.

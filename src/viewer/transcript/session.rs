@@ -2,11 +2,11 @@
 
 use std::collections::HashSet;
 use std::io;
-use std::ops::ControlFlow;
 use std::path::Path;
 
 use super::note_writer::NoteWriter;
-use super::replay::{Stop, replay};
+use super::replay::replay;
+use super::source::Wire;
 use super::{Exchange, Notes, title};
 use crate::ingest::{self, Families, Health, Job, Reading};
 use crate::kimi::layout::is_absence;
@@ -73,7 +73,7 @@ impl<'r> Session<'r> {
         let session = Self {
             id: Name::new(id),
             stamp,
-            costs: Costs::new(reading),
+            costs: Costs(&reading.prices),
             outside: outside.map(|job| job.path.id()).collect(),
             jobs,
         };
@@ -135,36 +135,34 @@ impl<'r> Session<'r> {
         })
     }
 
-    /// With the exchange of the call that is `wanted`.
-    pub fn notes(&self, wanted: Option<Uid>) -> Result<(Notes, Option<Exchange>), TranscriptError> {
-        let (mut notes, mut exchange) = (Notes::default(), None);
+    /// Changes with all that its wires are read by, but for the settings.
+    pub fn version(&self) -> Fingerprint {
+        self.jobs.iter().fold(self.stamp, |version, job| {
+            let wire = job.path.id();
+            (version.and_number(wire.0)).and_number(self.outside.contains(&wire).into())
+        })
+    }
+
+    pub fn notes(&self) -> Result<Notes, TranscriptError> {
+        let mut notes = Notes::default();
         for job in self.own_jobs() {
-            let mut writer = NoteWriter::new(&mut notes, job);
-            self.replay_wire::<()>(job, |stop| {
-                writer.take(&stop);
-                if stop
-                    .event()
-                    .is_some_and(|event| Some(event.uid()) == wanted)
-                {
-                    exchange = stop.exchange();
+            let wire = Wire::at(job.path.file());
+            let mut writer = NoteWriter::new(&mut notes, job, &wire);
+            match replay(job, &wire, self.costs, |stop| writer.take(&stop)) {
+                Err(error) if !is_absence(&error) => {
+                    return Err(ingest::Unreadable::Wire(job.path.clone(), error).into());
                 }
-                ControlFlow::Continue(())
-            })?;
-            writer.finish();
+                _ => writer.finish(),
+            }
         }
         notes.set_copies_aside();
-        Ok((notes, exchange))
+        Ok(notes)
     }
 
     pub fn exchange(&self, uid: Uid) -> Result<Exchange, TranscriptError> {
-        let found = self.replay(|stop| {
-            let wanted = stop.event().filter(|event| event.uid() == uid);
-            match wanted.and_then(|_| stop.exchange()) {
-                Some(exchange) => ControlFlow::Break(exchange),
-                None => ControlFlow::Continue(()),
-            }
-        });
-        found?.ok_or(TranscriptError::NoCall(uid))
+        let notes = self.notes()?;
+        let exchange = notes.call(uid).and_then(|call| notes.exchange(call).ok());
+        exchange.ok_or(TranscriptError::NoCall(uid))
     }
 
     /// Agent by agent, without those that a fork inherited. The inner error is the first that `each` gave.
@@ -178,36 +176,8 @@ impl<'r> Session<'r> {
         self.survey(Depth::Calls, |origin, event| {
             counted.extend((origin.session == self.id).then(|| event.uid()));
         });
-        let failure = self.replay(|stop| {
-            let own = stop.event().filter(|event| counted.remove(&event.uid()));
-            match own
-                .and_then(|_| stop.exchange())
-                .map(|exchange| each(&exchange))
-            {
-                Some(Err(error)) => ControlFlow::Break(error),
-                _ => ControlFlow::Continue(()),
-            }
-        });
-        Ok(failure?.map_or(Ok(()), Err))
-    }
-
-    fn replay<B>(
-        &self,
-        mut visit: impl FnMut(Stop<'_>) -> ControlFlow<B>,
-    ) -> Result<Option<B>, TranscriptError> {
-        let mut found = self.own_jobs().map(|job| self.replay_wire(job, &mut visit));
-        found.find_map(Result::transpose).transpose()
-    }
-
-    fn replay_wire<B>(
-        &self,
-        job: &Job,
-        visit: impl FnMut(Stop<'_>) -> ControlFlow<B>,
-    ) -> Result<Option<B>, TranscriptError> {
-        match replay(job, self.costs, visit) {
-            Ok(flow) => Ok(flow.break_value()),
-            Err(error) if is_absence(&error) => Ok(None),
-            Err(error) => Err(ingest::Unreadable::Wire(job.path.clone(), error).into()),
-        }
+        let notes = self.notes()?;
+        let mut own = notes.calls.iter().filter(|call| counted.remove(&call.uid));
+        Ok(own.try_for_each(|call| each(&notes.exchange(call)?)))
     }
 }

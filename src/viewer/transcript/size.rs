@@ -1,8 +1,12 @@
 //! What a request is made of. The wire has no count of tokens for a part, so these are estimates.
 
 use std::collections::BTreeMap;
+use std::sync::{Mutex, PoisonError};
+
+use foldhash::HashMap;
 
 use super::history::Entry;
+use super::message::SUMMARY;
 use super::{Block, Exchange, Message, Tool};
 
 /// About right for English and for code, with the tokenizers in use.
@@ -35,6 +39,16 @@ impl Tool {
 }
 
 impl Message {
+    fn share(&self) -> Share {
+        match self.role.as_str() {
+            "assistant" => Share::Replies,
+            "tool" => Share::Results,
+            _ if self.origin.as_deref() == Some(SUMMARY) => Share::Summary,
+            _ if self.is_reminder() => Share::Reminders,
+            _ => Share::Prompts,
+        }
+    }
+
     /// Without its media.
     pub fn bytes(&self) -> u64 {
         let bytes = self.content.iter().map(|block| match block {
@@ -50,16 +64,29 @@ impl Message {
     }
 }
 
+/// The share and bytes of each message of a wire that has been measured. A history is measured at
+/// each of its rewrites and for each of its pages, and none of those reads a message again.
+#[derive(Debug, Default)]
+pub struct Sizes(Mutex<HashMap<Entry, (Share, u64)>>);
+
 impl Exchange {
+    fn size_of(&self, entry: &Entry) -> (Share, u64) {
+        let sizes = self.source.wire.sizes.0.lock();
+        let mut sizes = sizes.unwrap_or_else(PoisonError::into_inner);
+        if let Some(size) = sizes.get(entry) {
+            return *size;
+        }
+        let message = Message::read(entry, &self.source);
+        let size = (message.share(), message.bytes());
+        sizes.insert(entry.clone(), size);
+        size
+    }
+
     /// The tokens of the system prompt, the tools and the first `messages`. It is the lower of two
     /// estimates, by their size and by their share of the billed input, so as to invent no miss.
     pub(super) fn prefix_tokens(&self, messages: usize) -> u64 {
-        let bytes = |entries: &[Entry]| -> u64 {
-            entries
-                .iter()
-                .map(|entry| Message::read(entry, &self.source).bytes())
-                .sum()
-        };
+        let bytes =
+            |entries: &[Entry]| -> u64 { entries.iter().map(|entry| self.size_of(entry).1).sum() };
         let (kept, dropped) = self.entries().split_at(messages.min(self.message_count()));
         let tools: u64 = self.tools().value.iter().flatten().map(Tool::bytes).sum();
         let prefix =
@@ -83,15 +110,8 @@ impl Exchange {
             add(share, tool.bytes());
         }
         for entry in self.entries() {
-            let message = Message::read(entry, &self.source);
-            let share = match (entry, message.role.as_str()) {
-                (Entry::Summary(_), _) => Share::Summary,
-                (_, "assistant") => Share::Replies,
-                (_, "tool") => Share::Results,
-                _ if message.is_reminder() => Share::Reminders,
-                _ => Share::Prompts,
-            };
-            add(share, message.bytes());
+            let (share, bytes) = self.size_of(entry);
+            add(share, bytes);
         }
         let used = shares.into_iter().filter(|(_, bytes)| *bytes > 0);
         used.map(|(share, bytes)| (share, estimated_tokens(bytes)))

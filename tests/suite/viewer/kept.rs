@@ -136,3 +136,27 @@ fn a_wire_without_a_record_relates_no_sessions() {
         assert_eq!(kept.update(&reading(&user)), ["a"]);
     }
 }
+
+/// A wire that is changed behind an unchanged stamp shows whether it is read again.
+#[test]
+fn a_session_is_studied_again_only_when_its_files_or_the_settings_change() {
+    let user = User::new();
+    let wire = Writer::new(&user.home(), "s");
+    prompt(&wire, "first words");
+    step(&wire, [1_000_000, 0]);
+    let viewer = Viewer::of(&user);
+    let turns = || viewer.page("/session/s").part("turns");
+    turns().says("first words").says("$0.60");
+
+    let written = wire.wire.metadata().unwrap().modified().unwrap();
+    let text = fs::read_to_string(&wire.wire).unwrap();
+    fs::write(&wire.wire, text.replace("first words", "other words")).unwrap();
+    let file = fs::File::options().write(true).open(&wire.wire).unwrap();
+    file.set_modified(written).unwrap();
+    turns().says("first words");
+
+    step(&wire, [1_000_000, 0]);
+    turns().says("other words").says("$1.20");
+    user.configure("[prices.'kimi-k2.5']\ninput = 2\noutput = 2\ncache_read = 2");
+    turns().says("$4.00");
+}
