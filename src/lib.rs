@@ -21,5 +21,6 @@ pub mod policy;
 pub mod report;
 mod setup;
 pub mod store;
+pub mod tap;
 pub mod transport;
 mod viewer;

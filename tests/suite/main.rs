@@ -35,6 +35,7 @@ mod state_format;
 mod statusline;
 mod stock;
 mod support;
+mod tap;
 mod traces;
 mod transcript;
 mod transports;

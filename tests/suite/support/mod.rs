@@ -1,5 +1,6 @@
 mod received;
 mod sink;
+mod traffic;
 mod user;
 mod viewer;
 mod writer;
@@ -10,6 +11,7 @@ use std::{fs, thread};
 
 pub use received::{Item, Received};
 pub use sink::{Mood, Sink, TOKEN};
+pub use traffic::{captured, event_stream, traffic};
 pub use user::{Background, Run, User};
 pub use viewer::{Page, Viewer};
 pub use writer::Writer;
