@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{self, Path, PathBuf};
+use std::sync::Arc;
 
 use jiff::tz::TimeZone;
 use strum::IntoEnumIterator;
@@ -9,7 +10,7 @@ use strum::IntoEnumIterator;
 use super::destinations::Stack;
 use super::layer::{Entry, Source};
 use super::{Config, ConfigError};
-use crate::export::{Destination, Settings};
+use crate::export::{Destination, Settings, StateDir};
 use crate::ingest::Reading;
 use crate::kimi::homes;
 use crate::model::{EventName, Naming, Selection, Signal};
@@ -58,6 +59,10 @@ impl Config {
             exclude: self.exclude()?,
             project_labels,
             prices: self.prices()?,
+            recall: self
+                .state_dir()
+                .ok()
+                .map(|dir| Arc::new(StateDir(dir)) as _),
         })
     }
 

@@ -3,6 +3,7 @@
 mod increments;
 mod key;
 mod series;
+mod shares;
 mod sums;
 
 use self::increments::increments;
@@ -11,4 +12,5 @@ pub use self::key::{
     CallLabels, EditLabels, Labelling, Measure, SeriesKey, Temporality, ToolLabels,
 };
 pub use self::series::{Activity, Phase, Point, Round, Series, Sweep};
+pub use self::shares::{Ruling, Shares};
 pub use self::sums::{Sum, Sums};

@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::{Amounts, Labelling, Measure, SeriesKey, increments};
+use super::{Amounts, Labelling, Measure, SeriesKey, Shares, increments};
 use crate::model::{Cost, Event, Millis, Origin};
 
 #[derive(Debug, Default)]
@@ -15,6 +15,18 @@ pub struct Sum {
     /// From well before we began to count.
     pub history: Amounts,
     pub recent: Amounts,
+    /// Of `recent`, for a series without a session label.
+    pub shares: Shares,
+}
+
+impl Sum {
+    pub fn is_empty(&self) -> bool {
+        self.is_only_withheld() && self.shares.withheld.is_empty()
+    }
+
+    pub(super) fn is_only_withheld(&self) -> bool {
+        self.history.is_empty() && self.recent.is_empty()
+    }
 }
 
 impl Sums {
@@ -26,23 +38,34 @@ impl Sums {
         labelling: Labelling,
         is_history: bool,
     ) {
-        increments(origin, event, cost, labelling, |key, amounts| {
-            let sum = self.of(key, event);
-            let part = match is_history {
-                true => &mut sum.history,
-                false => &mut sum.recent,
-            };
-            raise(part, amounts);
-        });
+        increments(
+            origin,
+            event,
+            cost,
+            labelling,
+            |key, amounts| match is_history {
+                true => raise(&mut self.of(key, event).history, amounts),
+                false => self.add_recent(key, origin, event, amounts),
+            },
+        );
     }
 
     /// Only the cost, of a call that was counted without it.
     pub fn add_late(&mut self, origin: &Origin, event: &Event, cost: Cost, labelling: Labelling) {
         increments(origin, event, Some(cost), labelling, |key, amounts| {
             if matches!(key.measure, Measure::Cost(_)) {
-                raise(&mut self.of(key, event).recent, amounts);
+                self.add_recent(key, origin, event, amounts);
             }
         });
+    }
+
+    fn add_recent(&mut self, key: SeriesKey, origin: &Origin, event: &Event, amounts: &[u64]) {
+        let is_shared = key.session.is_none();
+        let sum = self.of(key, event);
+        raise(&mut sum.recent, amounts);
+        if is_shared {
+            sum.shares.count(origin.session_key(), amounts);
+        }
     }
 
     fn of(&mut self, key: SeriesKey, event: &Event) -> &mut Sum {
@@ -58,6 +81,12 @@ pub(super) fn raise(values: &mut Amounts, amounts: &[u64]) {
     values.resize(amounts.len(), 0);
     for (value, amount) in values.iter_mut().zip(amounts) {
         *value = value.saturating_add(*amount).min(i64::MAX.cast_unsigned());
+    }
+}
+
+pub(super) fn lower(values: &mut Amounts, amounts: &[u64]) {
+    for (value, amount) in values.iter_mut().zip(amounts) {
+        *value = value.saturating_sub(*amount);
     }
 }
 

@@ -16,6 +16,7 @@ pub use self::behind::{is_behind, wires_behind};
 pub use self::bridge::{Bridge, Setup};
 pub use self::control::{Reload, Reloaded, Stopper};
 pub use self::outcome::{BridgeError, Ending, Outcome, Progress};
+pub use self::reading::StateDir;
 pub use self::reading::{Observer, Reader, Scope};
 pub use self::sending::{
     Exporter, Machine, Permit, Purpose, Route, Step, Totals, open_exporters, requeue,

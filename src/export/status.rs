@@ -1,14 +1,16 @@
 //! The bridge's health, as `status` shows it and as the `kimi_otel.*` gauges send it.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use serde::Serialize;
 use strum::IntoEnumIterator;
 
 use super::Destination;
-use crate::model::{FormatChange, Losses, Millis, ModelSource, Signal, Tokens};
+use crate::kimi::Aliases;
+use crate::model::{FormatChange, Losses, Millis, ModelSource, Served, Signal, Tokens};
 use crate::policy::Prices;
-use crate::store::{CallTally, Contents, HomeStatus, QueueStatus};
+use crate::store::{CallTally, Contents, HomeStatus, Host, QueueStatus};
 
 pub type Signals = BTreeMap<Signal, SignalStatus>;
 
@@ -66,9 +68,12 @@ impl Status {
             counted.map(|tally| tally.calls).sum()
         };
         let sources = ModelSource::iter().map(<&str>::from);
+        let homes = contents.homes.iter().map(|home| Path::new(&home.path));
+        let aliases = Vec::from_iter(homes.map(Aliases::read));
         let is_unpriced = |tally: &CallTally| {
+            let served = served(tally, &aliases);
             prices
-                .of(&tally.served, Tokens::default(), tally.day)
+                .of(&served, Tokens::default(), tally.day)
                 .cost
                 .is_none()
         };
@@ -112,6 +117,20 @@ impl Status {
                 .iter()
                 .map(move |(signal, status)| (name.as_str(), *signal, status))
         })
+    }
+}
+
+/// As a late price would take it.
+fn served(tally: &CallTally, homes: &[Aliases]) -> Served {
+    let provider = match &tally.host {
+        Host::Provider(id) => Some(id.clone()),
+        Host::Alias(alias) => homes
+            .iter()
+            .find_map(|home| home.provider(alias, &tally.model)),
+    };
+    Served {
+        model: tally.model.clone(),
+        provider,
     }
 }
 

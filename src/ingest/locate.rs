@@ -10,6 +10,11 @@ use crate::kimi::wire::{self, peek};
 use crate::kimi::{Registry, SessionInfo};
 use crate::model::{DirectoryId, Location, Name, Project};
 
+/// The folder of all worktrees that Kimi Code makes in `home`.
+pub fn worktrees_of(home: &Path) -> DirectoryId {
+    directories::rule(&Registry::worktrees(home).to_string_lossy()).id
+}
+
 /// Remembers each directory, since many sessions share one.
 #[derive(Default)]
 pub struct Locator {

@@ -22,11 +22,13 @@ mod traces;
 
 use std::io;
 use std::path::{self, Path, PathBuf};
+use std::sync::Arc;
 
 pub use self::claims::{Ledger, claim};
 pub use self::families::{Families, Family};
 pub use self::follow::{Follower, Look, Waker};
-pub use self::plan::{Job, Plan, Planner, SessionFacts, Start};
+pub use self::locate::worktrees_of;
+pub use self::plan::{Job, Plan, Planner, Recall, SessionFacts, Start};
 pub use self::read::{Chunk, Cursor, is_original, read_all};
 pub use self::repositories::repository_names;
 pub use self::scan::{Found, Scan, scan};
@@ -48,6 +50,7 @@ pub struct Reading {
     /// Whether anyone wants to know the sessions' projects.
     pub project_labels: bool,
     pub prices: Prices,
+    pub recall: Option<Arc<dyn Recall>>,
 }
 
 impl Reading {

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::convert::Infallible;
+use std::fmt::Debug;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -19,6 +20,12 @@ use crate::policy::{Exclusions, Verdict};
 
 /// Of sessions that are being written. With more than this, they are all looked at anew.
 const MOST_CACHED: usize = 128;
+
+/// What a bridge has learnt about where sessions worked, for commands that keep no state.
+pub trait Recall: Debug + Send + Sync {
+    /// Adds to `exclusions` all that they have led to, and returns where each session has been.
+    fn recall(&self, exclusions: &mut Exclusions) -> Box<dyn Fn(SessionKey) -> Location>;
+}
 
 /// Where reading a wire begins.
 #[derive(Debug)]
@@ -251,10 +258,17 @@ impl Planner {
 }
 
 impl Plan {
-    /// These wires from their beginnings, with nothing remembered.
+    /// These wires from their beginnings.
     pub fn of(wires: impl Iterator<Item = WirePath>, reading: &Reading) -> Self {
         let wires = wires.map(|path| (path, Start::New)).collect();
-        let Ok(plan) = Planner::new(reading).plan::<Infallible>(wires, |_| Ok(Location::default()));
+        let mut planner = Planner::new(reading);
+        let recall = reading
+            .recall
+            .as_ref()
+            .filter(|_| !reading.exclude.is_empty());
+        let earlier = recall.map(|recall| recall.recall(&mut planner.exclusions));
+        let remembered = |session| Ok(earlier.as_ref().map(|of| of(session)).unwrap_or_default());
+        let Ok(plan) = planner.plan::<Infallible>(wires, remembered);
         plan
     }
 

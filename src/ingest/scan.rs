@@ -26,9 +26,14 @@ pub struct Found {
 impl Found {
     /// Whether it may have a record from `time` on. In doubt, it may.
     pub(super) fn reaches(&self, time: Millis) -> bool {
-        let tail = tail::last_bytes(self.path.file(), self.stamp).ok();
-        let last = tail.and_then(|tail| peek::last_time(&tail));
-        last.is_none_or(|last| last + CLOCK_STEP >= time)
+        let Ok((head, tail)) = tail::ends(self.path.file(), self.stamp) else {
+            return true;
+        };
+        let first_line = head.split(|byte| *byte == b'\n').next().unwrap_or_default();
+        // A wire that ends before it began has lost its clock, and says nothing by its end.
+        let is_sound = |last: &Millis| peek::created(first_line).is_none_or(|first| first <= *last);
+        let last = peek::last_time(&tail).filter(|last| *last + CLOCK_STEP < time);
+        !last.as_ref().is_some_and(is_sound)
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use url::Url;
 
-use crate::model::{Call, Fingerprint, Name, Served, provider};
+use crate::model::{Fingerprint, Name, Served, provider};
 use crate::platform::text;
 
 #[derive(Clone, Debug, Default)]
@@ -64,13 +64,10 @@ impl Aliases {
             })
     }
 
-    /// An alias that names another model by now says nothing about who served `call`.
-    pub fn provider(&self, call: &Call) -> Option<Name> {
-        let served = self.models.get(&call.alias)?;
-        served
-            .provider
-            .clone()
-            .filter(|_| served.model == call.model)
+    /// An alias that names another model by now says nothing about who served `model`.
+    pub fn provider(&self, alias: &str, model: &Name) -> Option<Name> {
+        let served = self.models.get(alias)?;
+        served.provider.clone().filter(|_| served.model == *model)
     }
 }
 

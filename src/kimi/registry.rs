@@ -93,6 +93,10 @@ impl Registry {
         workspace.ends_with(&hex(&digest[..6]))
     }
 
+    pub fn worktrees(home: &Path) -> PathBuf {
+        home.join("worktrees")
+    }
+
     /// `kimi -w` works in `<home>/worktrees/<workspace>/<name>`, where the workspace is the repository's.
     pub fn worktree_workspace(directory: &str) -> Option<&str> {
         let parts: Vec<_> = directory.split(['/', '\\']).collect();

@@ -5,6 +5,29 @@ use strum::IntoStaticStr;
 
 use super::{Fingerprint, Interval, Millis, Name, SpanId, shape};
 
+/// These words are ours, so they can carry nothing private.
+const BUILT_IN: [&str; 19] = [
+    "Read",
+    "Bash",
+    "Edit",
+    "Grep",
+    "Glob",
+    "Write",
+    "Agent",
+    "AgentSwarm",
+    "Skill",
+    "TodoList",
+    "WebSearch",
+    "FetchURL",
+    "AskUserQuestion",
+    "ReadMediaFile",
+    "EnterPlanMode",
+    "ExitPlanMode",
+    "TaskList",
+    "TaskOutput",
+    "TaskStop",
+];
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ToolUse {
     pub name: Name,
@@ -16,6 +39,10 @@ pub struct ToolUse {
 }
 
 impl ToolUse {
+    pub fn is_built_in(name: &str) -> bool {
+        BUILT_IN.contains(&name)
+    }
+
     /// For a tool that a model made up. A provider's id can hold the name, in any spelling.
     pub fn scrub(&mut self) {
         self.name = Name::unknown();

@@ -5,21 +5,18 @@
 //! identity. Keys are even and never a whole millisecond, which leaves the nanosecond before for a
 //! second record.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use foldhash::HashMap;
 use rusqlite::{CachedStatement, OptionalExtension};
 
 use super::column::body;
-use super::format::{self, Arrival, Identified, stream_bit};
+use super::format::{self, Announced, Identified, stream_bit};
+use super::tallies::Tallies;
 use super::{Fault, Source, Tx};
-use crate::model::{
-    AgentKey, Event, Identity, Millis, ModelSource, NANOS_PER_MILLI, Served, Stream,
-};
+use crate::model::{AgentKey, Event, Identity, Millis, NANOS_PER_MILLI, Stream};
 
 const ARRIVALS_A_ROW: usize = 4096;
-pub(super) const MILLIS_PER_DAY: u64 = 86_400_000;
 
 #[derive(Debug)]
 pub struct Journalled {
@@ -35,38 +32,12 @@ fn keys(identity: Identity, time: Millis) -> impl Iterator<Item = u64> {
     (0..SLOTS).map(move |n| time.nanos() + 2 + 2 * ((first + n) % SLOTS))
 }
 
-/// Calls by day, model and the rule that named it.
-#[derive(Default)]
-pub(super) struct Tallies(BTreeMap<(u64, Served, ModelSource), i64>);
-
-impl Tallies {
-    pub fn add(&mut self, event: &Event, calls: i64) {
-        if let Some(call) = event.call() {
-            let key = (
-                event.time.get() / MILLIS_PER_DAY,
-                call.served(),
-                call.model_source,
-            );
-            *self.0.entry(key).or_default() += calls;
-        }
-    }
-
-    pub fn save(self, tx: &Tx<'_>) -> Result<(), Fault> {
-        let sql = "INSERT INTO tallies VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE SET calls = calls + ?5";
-        for ((day, Served { model, provider }, source), calls) in self.0 {
-            let provider = provider.unwrap_or_default();
-            tx.execute(sql, (day, &*model, &*provider, <&str>::from(source), calls))?;
-        }
-        Ok(())
-    }
-}
-
 /// Adds events. They are in no queue until [`EventWriter::finish`].
 pub struct EventWriter<'c> {
     insert: CachedStatement<'c>,
     select: CachedStatement<'c>,
     buffer: Vec<u8>,
-    arrivals: Vec<Arrival>,
+    arrivals: Vec<Announced>,
     tallies: Tallies,
 }
 
@@ -242,7 +213,7 @@ impl Tx<'_> {
     pub(super) fn arrivals(
         &self,
         after: u64,
-        mut each: impl FnMut(u64, Option<Vec<Arrival>>) -> Result<(), Fault>,
+        mut each: impl FnMut(u64, Option<Vec<Announced>>) -> Result<(), Fault>,
     ) -> Result<(), Fault> {
         let sql = "SELECT id, body FROM arrivals WHERE id > ? ORDER BY id";
         let mut select = self.connection.prepare_cached(sql)?;

@@ -4,8 +4,8 @@ use foldhash::HashSet;
 
 use super::blocks::Kind;
 use super::column::body;
-use super::events::Tallies;
 use super::format::{self, Identified};
+use super::tallies::Tallies;
 use super::{Entry, EventWriter, Fault, Meta, Tx};
 use crate::model::{AgentKey, Event, Millis, SessionKey};
 

@@ -3,7 +3,7 @@
 use strum::{EnumIter, IntoEnumIterator, IntoStaticStr};
 
 use super::blocks::{Item, Kind, List};
-use super::format::{self, Arrival, stream_bit, streams_of};
+use super::format::{self, Announced, stream_bit, streams_of};
 use super::{Fault, Meta, QueueId, Tx};
 use crate::model::{EventName, Fingerprint, Selection, Signal, Stream};
 
@@ -105,7 +105,7 @@ impl Item for Entry {
 }
 
 fn entries<'a>(
-    arrivals: &'a [Arrival],
+    arrivals: &'a [Announced],
     streams: &'a [(Stream, u64)],
 ) -> impl Iterator<Item = Entry> {
     arrivals.iter().flat_map(move |&(key, bits)| {

@@ -25,6 +25,7 @@ mod seals;
 mod series;
 mod sessions;
 mod status;
+mod tallies;
 mod turns;
 
 use std::cell::Cell;
@@ -44,7 +45,8 @@ pub use self::lanes::{Entry, Lane, Reason};
 pub use self::meta::{Meta, ReadProblems};
 pub use self::queues::{QueueId, QueueState};
 pub use self::sessions::Source;
-pub use self::status::{CallTally, Contents, HomeStatus, QueueStatus};
+pub use self::status::{Contents, HomeStatus, QueueStatus};
+pub use self::tallies::{CallTally, Host};
 
 pub struct Store {
     connection: Connection,

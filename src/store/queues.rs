@@ -45,6 +45,8 @@ pub struct QueueState {
     pub counted_before: Millis,
     /// Where the series' points have been going.
     pub counted_for: Option<EndpointId>,
+    /// The exclusions that its series were last held against.
+    pub counted_under: Option<Fingerprint>,
     /// Format 1 did not store what a series was sent with.
     pub has_unlabelled_series: bool,
 }
@@ -72,6 +74,7 @@ impl Default for QueueState {
             witnessed: Millis::EPOCH,
             counted_before: Millis::EPOCH,
             counted_for: None,
+            counted_under: None,
             has_unlabelled_series: false,
         }
     }

@@ -3,13 +3,13 @@
 use strum::IntoEnumIterator;
 
 use super::column::body;
-use super::format::{self, Arrival, stream_bit};
+use super::format::{self, Announced, stream_bit};
 use super::{Entry, Fault, Lane, QueueId, Tx};
 use crate::model::{Event, Fingerprint, Signal};
 
 impl Tx<'_> {
     /// The events in the range of `row` that no sound row has.
-    pub(super) fn rebuild_arrivals(&self, row: u64) -> Result<Vec<Arrival>, Fault> {
+    pub(super) fn rebuild_arrivals(&self, row: u64) -> Result<Vec<Announced>, Fault> {
         let mut listed = Vec::new();
         self.arrivals(0, |_, arrivals| {
             listed.extend(arrivals.into_iter().flatten().map(|(key, _)| key));
@@ -27,7 +27,7 @@ impl Tx<'_> {
         };
         let sql = "SELECT key, events.body FROM arrivals JOIN events ON key BETWEEN first AND last
             WHERE id = ? AND NOT is_forgotten ORDER BY key";
-        let arrivals: Vec<Arrival> = self
+        let arrivals: Vec<Announced> = self
             .all(sql, [row], unlisted)?
             .into_iter()
             .flatten()

@@ -26,7 +26,7 @@ CREATE INDEX cursors_losses ON cursors (wire) WHERE losses IS NOT NULL;
 CREATE TABLE events (key INTEGER PRIMARY KEY, agent INTEGER NOT NULL, is_forgotten INTEGER NOT NULL, body BLOB NOT NULL);
 -- The events' keys in the order that they were stored. Each queue takes them from here at its own pace.
 CREATE TABLE arrivals (id INTEGER PRIMARY KEY, first INTEGER NOT NULL, last INTEGER NOT NULL, body BLOB NOT NULL);
--- A provider that is not known is empty.
+-- For a call with no known provider, that column has `?` and its alias.
 CREATE TABLE tallies (day INTEGER, model TEXT, provider TEXT, source TEXT, calls INTEGER NOT NULL, PRIMARY KEY (day, model, provider, source)) WITHOUT ROWID;
 
 -- Stored as they stand at `due`, unless a better version comes.

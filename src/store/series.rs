@@ -26,7 +26,7 @@ impl Tx<'_> {
         sum: &Sum,
         now: Millis,
     ) -> Result<bool, Fault> {
-        if sum.history.is_empty() && sum.recent.is_empty() {
+        if sum.is_empty() {
             return Ok(true);
         }
         let sql = "SELECT body FROM series WHERE queue = ? AND id = ?";

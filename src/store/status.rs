@@ -2,9 +2,8 @@
 
 use serde::Serialize;
 
-use super::events::MILLIS_PER_DAY;
-use super::{Fault, Lane, Meta, QueueState, Tx};
-use crate::model::{Losses, Millis, Name, Served, Signal};
+use super::{CallTally, Fault, Lane, Meta, QueueState, Tx};
+use crate::model::{Losses, Signal};
 
 #[derive(Debug, Default)]
 pub struct Contents {
@@ -23,15 +22,6 @@ pub struct Contents {
 pub struct HomeStatus {
     pub path: String,
     pub wires: u64,
-}
-
-#[derive(Debug)]
-pub struct CallTally {
-    /// The start of a day in UTC.
-    pub day: Millis,
-    pub served: Served,
-    pub model_source: String,
-    pub calls: u64,
 }
 
 #[derive(Debug)]
@@ -58,27 +48,11 @@ impl Tx<'_> {
                 wires: row.get(1)?,
             })
         };
-        let tally = |row: &rusqlite::Row<'_>| {
-            Ok(CallTally {
-                day: Millis::new(row.get::<_, u64>(0)?.saturating_mul(MILLIS_PER_DAY)),
-                served: Served {
-                    model: Name::new(row.get_ref(1)?.as_str()?),
-                    provider: Some(Name::new(row.get_ref(4)?.as_str()?))
-                        .filter(|id| !id.is_empty()),
-                },
-                model_source: row.get(2)?,
-                calls: row.get(3)?,
-            })
-        };
         Ok(Contents {
             homes: self.all(homes, [], home)?,
             unreadable: problems.unreadable,
             losses,
-            calls: self.all(
-                "SELECT day, model, source, calls, provider FROM tallies WHERE calls > 0",
-                [],
-                tally,
-            )?,
+            calls: self.tallies()?,
             held_calls: self.number("SELECT count(*) FROM held WHERE is_call", [])?,
             set_aside: self.count_set_aside()?,
             config_problem: self.get(Meta::CONFIG_PROBLEM)?.flatten(),

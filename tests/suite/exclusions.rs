@@ -81,7 +81,7 @@ fn a_linked_drive_stays_excluded_when_it_is_unplugged_or_unlinked() {
     fs::remove_file(user.path("clients")).unwrap();
     work(&user, 3, user.path("drive/acme"));
     work(&user, 4, "/open");
-    assert_eq!(sent(&user), [4]);
+    assert_eq!((sent(&user), reported(&user, &[])), (vec![4], 6));
 }
 
 #[test]
@@ -92,7 +92,7 @@ fn a_moved_session_comes_back_only_when_its_exclusion_is_removed() {
     assert!(sent(&user).is_empty());
     wire.works_in("/open");
     wire.call(2);
-    assert!(sent(&user).is_empty());
+    assert_eq!((sent(&user), reported(&user, &[])), (vec![], 0));
     user.configure("");
     assert_eq!(sent(&user), [1, 2]);
 }
@@ -198,4 +198,59 @@ fn queued_calls_stay_back_once_their_session_is_moved_under_an_exclusion() {
     wire.works_in(user.path("clients/acme").to_str().unwrap());
     user.sink.set(Mood::Accepting);
     assert_eq!(user.export(&[]).logs, []);
+}
+
+const NO_IDS: &str = "session_ids_in_metrics = false";
+
+fn outputs_counted(sent: &Received) -> Vec<f64> {
+    let series = sent.series("token.usage", &[("type", "output")]).concat();
+    let mut values = Vec::from_iter(series.iter().map(|point| point.value));
+    values.dedup();
+    values
+}
+
+#[test]
+fn a_new_endpoint_sees_nothing_of_an_excluded_session_in_series_that_all_share() {
+    let (user, other) = (User::new(), Sink::start(None));
+    let secret = work(&user, 100, user.path("clients/acme"));
+    secret.tool("mcp__acme__merger", json!({"a": 1}), json!({"output": ""}));
+    user.configure(NO_IDS);
+    assert_eq!(outputs_counted(&user.export(&["--final"])), [0.0, 100.0]);
+
+    let user = User {
+        sink: other,
+        variables: Vec::new(),
+        ..user
+    };
+    let elsewhere = format!("{NO_IDS}\nendpoint = '{}'", user.sink.url);
+    user.configure(&format!("{elsewhere}\nexclude = ['~/clients']"));
+    work(&user, 3, "/open");
+    let sent = user.export(&["--final"]);
+    assert_eq!(outputs_counted(&sent), [0.0, 3.0]);
+    assert!(!format!("{sent:?}").contains("acme"));
+}
+
+#[test]
+fn what_is_counted_and_not_yet_shown_waits_for_its_exclusion_to_end() {
+    for forgets in [false, true] {
+        let user = User::new();
+        user.configure(&format!("{NO_IDS}\nmetric_interval = '1h'"));
+        work(&user, 100, user.path("clients/acme"));
+        work(&user, 3, "/open");
+        user.export(&["--signals", "logs"]);
+        let bridge = user.spawn(&["run"]);
+        eventually("the opening", || {
+            outputs_counted(&user.sink.received()) == [0.0]
+        });
+        drop(bridge);
+
+        user.configure(&format!("{NO_IDS}\nexclude = ['~/clients']"));
+        assert_eq!(outputs_counted(&user.export(&[])), [0.0, 3.0]);
+        if forgets {
+            user.run(&["forget", "--session", "s100"]).ok();
+        }
+        user.configure(NO_IDS);
+        let counted = outputs_counted(&user.export(&[]));
+        assert_eq!(counted.contains(&103.0), !forgets, "{counted:?}");
+    }
 }

@@ -254,8 +254,10 @@ fn a_call_that_was_stored_with_no_provider_takes_that_of_its_alias_today() {
     let first = user.export(&[]);
     lead_to("another");
     assert_eq!(user.export(&[]).logs, []);
+    assert_eq!(user.status()["unpriced_calls"], 1);
     lead_to(opus);
     let late = user.export(&[]);
+    assert_eq!(user.status()["unpriced_calls"], 0);
     assert_eq!(
         late.table("cost_adjustment", &["cost_usd"]),
         json!([[0.006]])

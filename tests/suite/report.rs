@@ -129,6 +129,7 @@ fn a_period_has_each_of_its_calls_however_old_the_wire() {
         ("over", [(9, 1), (8, 2)]),
         ("resumed", [(9, 4), (0, 8)]),
         ("clock set back", [(0, 16), (1, 32)]),
+        ("clock lost", [(0, 64), (400, 128)]),
     ] {
         let mut wire = Writer::new(&user.home(), session);
         for (days, output) in calls {
@@ -137,7 +138,7 @@ fn a_period_has_each_of_its_calls_however_old_the_wire() {
         }
     }
     let report = user.run(&["report", "--json", "--since", "1h"]).ok().json();
-    assert_eq!(report["totals"]["output_tokens"], 8 + 16);
+    assert_eq!(report["totals"]["output_tokens"], 8 + 16 + 64);
 }
 
 /// Some columns of each row.

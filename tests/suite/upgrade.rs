@@ -5,6 +5,7 @@ use std::time::Duration;
 use std::{fs, thread};
 
 use kimi_otel::export::Machine;
+use kimi_otel::ingest::worktrees_of;
 use kimi_otel::model::{HomeId, WireId};
 use memchr::memmem;
 use opentelemetry_proto::tonic::collector::logs::v1::ExportLogsServiceRequest;
@@ -317,4 +318,36 @@ fn calls_that_it_sent_unpriced_are_made_up_for() {
     assert_eq!(late.table("cost_adjustment", &["cost_usd"]), json!(costs));
     let added = late.total("cost.usage", &[]) - usual.total("cost.usage", &[]);
     assert!((added - costs.as_flattened().iter().sum::<f64>()).abs() < 1e-12);
+}
+
+#[test]
+fn a_deleted_session_of_a_worktree_stays_back_while_there_are_exclusions() {
+    let user = upgrading("home");
+    let home = fs::canonicalize(user.path("home")).unwrap();
+    let journal = rusqlite::Connection::open(user.journal()).unwrap();
+    let origins: Vec<(i64, Vec<u8>)> = (journal.prepare("SELECT id, body FROM origins").unwrap())
+        .query_map([], |row| Ok((row.get(0)?, row.get(1)?)))
+        .unwrap()
+        .map(Result::unwrap)
+        .collect();
+    for (id, body) in origins {
+        let (session, agent): (String, String) = postcard::from_bytes(&body).unwrap();
+        if session.contains("bbbb") {
+            let in_worktree = (session, agent, None::<()>, vec![worktrees_of(&home).0]);
+            let values = (postcard::to_stdvec(&in_worktree).unwrap(), id);
+            journal
+                .execute("UPDATE origins SET body = ? WHERE id = ?", values)
+                .unwrap();
+        }
+    }
+    drop(journal);
+    fs::remove_dir_all(home.join("sessions")).unwrap();
+    let config = fs::read_to_string(user.config()).unwrap();
+    user.configure(&format!("exclude = ['/clients']\n{config}"));
+    assert_eq!(
+        user.export(&["--final"]).distinct_outputs(),
+        [301, 302, 501]
+    );
+    user.configure(&config);
+    assert_eq!(user.export(&["--final"]).distinct_outputs(), [401, 402]);
 }

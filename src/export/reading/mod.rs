@@ -5,6 +5,7 @@ mod intake;
 mod pass;
 mod problems;
 mod reader;
+mod recall;
 mod release;
 mod review;
 mod turns;
@@ -12,4 +13,5 @@ mod wires;
 
 pub use self::pass::Observer;
 pub use self::reader::{Reader, Scope};
+pub use self::recall::StateDir;
 pub use self::wires::stored_start;

@@ -3,7 +3,7 @@
 use foldhash::HashSet;
 
 use super::wires::stored_start;
-use crate::ingest::{Plan, Planner, Reading, Start, scan};
+use crate::ingest::{Plan, Planner, Reading, Start, scan, worktrees_of};
 use crate::kimi::layout::WirePath;
 use crate::model::{Millis, SessionKey};
 use crate::policy::Exclusions;
@@ -31,7 +31,8 @@ pub fn review(
     };
     if store.read(|tx| tx.get(Meta::REVIEWED))? != Some(fingerprint(planner)) {
         store.write(Survives::PowerLoss, |tx| {
-            if reading.project_labels || !planner.exclusions.is_empty() {
+            let has_doubts = tx.get(Meta::REVIEWED)?.is_none() && doubt_worktrees(tx)?;
+            if has_doubts || reading.project_labels || !planner.exclusions.is_empty() {
                 look_again(tx, planner, reading, |_| Ok(Start::Again))?;
             }
             for session in tx.session_keys()? {
@@ -52,6 +53,20 @@ pub fn review(
         })?;
     }
     store.scrub()
+}
+
+/// Format 1 did not note a worktree's repository, so that must be found again. True if any is in doubt.
+fn doubt_worktrees(tx: &Tx<'_>) -> Result<bool, Fault> {
+    let folders = Vec::from_iter(tx.homes()?.iter().map(|(_, home)| worktrees_of(home)));
+    let mut has_doubts = false;
+    for session in tx.session_keys()? {
+        let mut location = tx.location(session)?;
+        if folders.iter().any(|folder| location.is_under(*folder)) {
+            (location.is_known, has_doubts) = (false, true);
+            tx.put_location(session, &location)?;
+        }
+    }
+    Ok(has_doubts)
 }
 
 /// A session can be moved under an exclusion with no change to its wires, while its calls are queued.

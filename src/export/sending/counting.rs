@@ -1,11 +1,11 @@
-//! Keeps a destination's series up to date: with the events that have come, and with its settings.
+//! Keeps a destination's series up to date with the events that have come, and says which may leave.
 
 use std::time::Duration;
 
 use super::feed::Outlet;
 use super::late::LatePrices;
-use crate::counters::{Labelling, Phase, Series, SeriesKey, Sums, Temporality};
-use crate::model::{Fingerprint, Millis, SessionKey, Signal, Stream};
+use crate::counters::{Labelling, Ruling, Series, SeriesKey, Sums};
+use crate::model::{Millis, SessionKey, Signal, Stream};
 use crate::store::{Entry, Fault, Labelled, Lane, Tx};
 
 const AT_ONCE: usize = 4096;
@@ -107,74 +107,30 @@ impl Counting {
         let has_project = labelled.project(key.project)?.is_some() == key.project.is_some();
         Ok(has_project && key.fits(self.labelling) && allows_session(tx, outlet, key)?)
     }
-
-    /// Hands what each series of other settings has not shown to the one that takes its place.
-    pub fn relabel(&self, tx: &Tx<'_>, outlet: &Outlet, now: Millis) -> Result<(), Fault> {
-        let (queue, state) = (outlet.queue, tx.queue_state(outlet.queue)?);
-        if state.has_unlabelled_series {
-            self.adopt(tx, outlet)?;
-        }
-        let is_same_endpoint = state.counted_for == Some(outlet.endpoint);
-        let (mut after, mut carried, mut labelled) = (None, Vec::new(), Labelled::new(tx));
-        while let page = tx.unsettled_series(queue, after, AT_ONCE)?
-            && let Some(last) = page.last()
-        {
-            after = Some(last.key.id());
-            for before in page {
-                let (mut series, mut key) = (before.clone(), before.key.under(self.labelling));
-                series.envelope = series.envelope.filter(|_| is_same_endpoint);
-                let is_erased = labelled.project(key.project)?.is_none();
-                // Without a session, an erased project is all that tells of an exclusion.
-                let may_be_excluded = is_erased
-                    && series.key.project.is_some()
-                    && series.key.session.is_none()
-                    && !outlet.gate.exclusions.is_empty();
-                key.project = key.project.filter(|_| !is_erased);
-                if key != series.key && !may_be_excluded && allows_session(tx, outlet, &series.key)?
-                {
-                    let may_finish = series.envelope.is_some()
-                        && self.allows(tx, &mut labelled, outlet, &series.key)?;
-                    carried.push((key, series.retire(may_finish)));
-                }
-                if series != before {
-                    tx.put_series(queue, &series)?;
-                }
-            }
-        }
-        for (key, sum) in carried {
-            tx.add_to_series(queue, &key, &sum, now)?;
-        }
-        tx.update_queue(queue, |state| {
-            state.counted_for = Some(outlet.endpoint);
-            state.has_unlabelled_series = false;
-        })
-    }
-
-    /// Format 1's series go on under today's labels, as they would have in that format.
-    fn adopt(&self, tx: &Tx<'_>, outlet: &Outlet) -> Result<(), Fault> {
-        let mut after = None;
-        while let page = tx.all_series(outlet.queue, after, AT_ONCE)?
-            && let Some(last) = page.last()
-        {
-            after = Some(last.key.id());
-            let is_unlabelled = |series: &Series| series.key.shared == Fingerprint::default();
-            for mut series in page.into_iter().filter(is_unlabelled) {
-                tx.drop_series(outlet.queue, series.key.id())?;
-                series.key.shared = self.labelling.shared;
-                series.key.temporality = self.labelling.temporality;
-                if series.key.temporality == Temporality::Cumulative
-                    && matches!(series.phase, Phase::Offered(_))
-                {
-                    series.phase = Phase::Woken;
-                }
-                tx.put_series(outlet.queue, &series)?;
-            }
-        }
-        Ok(())
-    }
 }
 
-fn allows_session(tx: &Tx<'_>, outlet: &Outlet, key: &SeriesKey) -> Result<bool, Fault> {
+/// Applies today's exclusions to what a series without a session label has not shown.
+pub fn rule_shares(
+    tx: &Tx<'_>,
+    outlet: &Outlet,
+    series: &mut Series,
+    now: Millis,
+) -> Result<(), Fault> {
+    let Outlet { gate, .. } = outlet;
+    for session in series.shares.sessions() {
+        let ruling = if !gate.exclusions.is_empty() && !gate.allows(&tx.location(session)?) {
+            Ruling::Withhold
+        } else if series.shares.withheld.contains_key(&session) && !tx.is_named(session)? {
+            Ruling::Forget
+        } else {
+            Ruling::Count
+        };
+        series.rule(session, ruling, now);
+    }
+    Ok(())
+}
+
+pub fn allows_session(tx: &Tx<'_>, outlet: &Outlet, key: &SeriesKey) -> Result<bool, Fault> {
     match &key.session {
         Some(session) if !outlet.gate.exclusions.is_empty() => {
             Ok(outlet.gate.allows(&tx.location(SessionKey::of(session))?))

@@ -48,7 +48,8 @@ impl LatePrices {
         let mut served = call.served();
         if served.provider.is_none() {
             let aliases = self.aliases.get(&stored.source.home);
-            served.provider = aliases.and_then(|aliases| aliases.provider(call));
+            served.provider =
+                aliases.and_then(|aliases| aliases.provider(&call.alias, &call.model));
         }
         self.prices.of(&served, call.tokens, stored.event.time)
     }

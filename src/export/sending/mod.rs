@@ -12,6 +12,7 @@ mod pages;
 mod places;
 mod queues;
 mod records;
+mod relabel;
 mod resend;
 mod rounds;
 mod taking;

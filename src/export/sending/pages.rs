@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::counting::Counting;
+use super::counting::{Counting, rule_shares};
 use super::feed::{Fate, Outlet};
 use crate::counters::{Phase, Point, Round, Series, Sweep};
 use crate::model::{Envelope, Fingerprint, Millis, Project};
@@ -59,6 +59,7 @@ impl Pager<'_> {
             (Labelled::new(tx), 0, false, false);
         for before in all {
             let mut series = before.clone();
+            rule_shares(tx, self.outlet, &mut series, time)?;
             let is_current = self.counting.is_current(&series.key);
             if !is_current {
                 series.stop_repeating();

@@ -177,12 +177,13 @@ impl<'b> Lines<'b> {
 }
 
 /// The end of a file as it was when it got `stamp`: enough for a record's last field.
-pub fn last_bytes(path: &Path, stamp: Stamp) -> io::Result<[u8; 32]> {
-    let (mut file, mut tail) = (File::open(path)?, [0; 32]);
+pub fn ends(path: &Path, stamp: Stamp) -> io::Result<([u8; 128], [u8; 32])> {
+    let (mut file, mut head, mut tail) = (File::open(path)?, [0; 128], [0; 32]);
+    file.read_exact(&mut head)?;
     file.seek(SeekFrom::Start(
         stamp.size.saturating_sub(tail.len() as u64),
     ))?;
-    file.read_exact(&mut tail).map(|()| tail)
+    file.read_exact(&mut tail).map(|()| (head, tail))
 }
 
 /// The length of the first line with its newline, which is not within the first `searched` bytes.

@@ -101,7 +101,7 @@ impl<'a> Emitter<'a> {
 
     fn name_provider(&self, detail: &mut Detail) {
         if let Detail::Call(call) = detail {
-            call.provider = self.context.aliases.provider(call);
+            call.provider = self.context.aliases.provider(&call.alias, &call.model);
         }
     }
 }

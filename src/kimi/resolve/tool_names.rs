@@ -3,30 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::kimi::wire::Refusal;
-use crate::model::Name;
+use crate::model::{Name, ToolUse};
 
-/// These words are ours, so they can carry nothing private.
-const BUILT_IN: [&str; 19] = [
-    "Read",
-    "Bash",
-    "Edit",
-    "Grep",
-    "Glob",
-    "Write",
-    "Agent",
-    "AgentSwarm",
-    "Skill",
-    "TodoList",
-    "WebSearch",
-    "FetchURL",
-    "AskUserQuestion",
-    "ReadMediaFile",
-    "EnterPlanMode",
-    "ExitPlanMode",
-    "TaskList",
-    "TaskOutput",
-    "TaskStop",
-];
 const MOST_REMEMBERED: usize = 64;
 
 /// The other tools that Kimi Code has found in this wire, the latest last.
@@ -35,7 +13,7 @@ pub struct ToolNames(Vec<Name>);
 
 impl ToolNames {
     pub fn is_proven(&self, name: &Name) -> bool {
-        BUILT_IN.contains(&&**name) || self.0.contains(name)
+        ToolUse::is_built_in(name) || self.0.contains(name)
     }
 
     pub fn prove(&mut self, name: &Name) {

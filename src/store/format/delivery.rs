@@ -1,20 +1,22 @@
 //! The numbers of queues, seals and series.
 
+use std::collections::BTreeMap;
+
 use strum::IntoEnumIterator;
 
 use super::codec::{Decoder, Encoder, Stored, Written, choices, records, stored_as};
 use crate::counters::{
-    CallLabels, EditLabels, Measure, Phase, Series, SeriesKey, Temporality, ToolLabels,
+    CallLabels, EditLabels, Measure, Phase, Series, SeriesKey, Shares, Temporality, ToolLabels,
 };
 use crate::model::{
     Cost, CostSource, EndpointId, Envelope, EnvelopeId, EventName, Installation, Naming, Price,
-    ProjectId, Seal, Selection, Stream,
+    ProjectId, Seal, Selection, SessionKey, Stream,
 };
 use crate::store::meta::Installed;
 use crate::store::{Entry, QueueState, Reason};
 
 /// An event's key, and a bit for each of its streams.
-pub type Arrival = (u64, u64);
+pub type Announced = (u64, u64);
 
 /// Most seals of a block differ in nothing but their cost.
 #[derive(Default)]
@@ -42,11 +44,11 @@ records! {
         7: placements, 8: last_success, 9: last_error, 10: rejected, 11: most_bytes,
         12: most_items, 13: counting_since, 14: last_point, 15: witnessed, 16: counted_before,
         17: counted_for, 18: has_unlabelled_series, 19: reviewed_prices, 20: calls,
-        21: earlier_calls,
+        21: earlier_calls, 22: counted_under,
     }
     Series {
         1: key, 2: total, 3: shown, 4: acknowledged, 5: start, 6: changed, 7: phase, 8: was_sent,
-        9: envelope, 10: is_withheld, 11: refusals,
+        9: envelope, 10: is_withheld, 11: refusals, 12: shares, 13: is_from_elsewhere,
     }
     SeriesKey { 1: measure, 2: session, 3: project, 4: shared, 5: temporality, 6: repeat_of }
     CallLabels { 1: model, 2: alias, 3: scope, 4: agent, 5: agent_name, 6: query_source, 7: is_stand_in }
@@ -76,10 +78,35 @@ choices! {
 stored_as! {
     EndpointId as u64: |id| id.0, Self;
     EnvelopeId as u64: |id| id.0, Self;
+    SessionKey as u64: |id| id.0, Self;
     ProjectId as u64: |id| id.0, Self;
     Entry as (u64, (Stream, Reason)):
         |entry| (entry.position, (entry.stream, entry.reason)),
         |(position, (stream, reason))| Self { position, stream, reason };
+}
+
+/// Nothing is stored for a series that has none.
+impl Stored for Shares {
+    fn write(&self, out: &mut Encoder<'_>) -> Written {
+        let listed = |shares| Vec::from_iter(BTreeMap::clone(shares));
+        (listed(&self.counted), listed(&self.withheld)).write(out)
+    }
+
+    fn read(input: &mut Decoder<'_>) -> Option<Self> {
+        let (counted, withheld): (Vec<_>, Vec<_>) = Stored::read(input)?;
+        Some(Self {
+            counted: BTreeMap::from_iter(counted),
+            withheld: BTreeMap::from_iter(withheld),
+        })
+    }
+
+    fn absent() -> Option<Self> {
+        Some(Self::default())
+    }
+
+    fn is_absent(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 pub fn stream_bit(stream: Stream) -> u64 {

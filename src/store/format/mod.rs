@@ -10,5 +10,5 @@ mod facts;
 
 pub use self::codec::{Stored, checked, decode, encode, encode_into, with_checksum};
 pub use self::delivery::stream_bit;
-pub use self::delivery::{Arrival, SealBlock, streams_of};
+pub use self::delivery::{Announced, SealBlock, streams_of};
 pub use self::facts::Identified;

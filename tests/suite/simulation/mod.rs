@@ -100,10 +100,7 @@ fn simulate(seed: u64) {
     let [first, second] = process.finish(kimi.now);
     check(&kimi, &first);
     check_late_price(&first, true);
-    check_late_price(
-        &second,
-        !second.points.is_empty() && !process.user.has_excluded,
-    );
+    check_late_price(&second, !second.points.is_empty());
     check_second(&first, second, &process.user);
 }
 
@@ -149,15 +146,12 @@ fn check_second(first: &Received, mut second: Received, user: &User) {
     }
     let outputs = first.distinct_outputs();
     assert_eq!(second.distinct_outputs(), outputs);
-    match (
-        user.settings.destinations[1]
-            .signals
-            .contains(&Signal::Metrics),
-        user.has_excluded,
-    ) {
-        (false, _) => assert_eq!(second.points, []),
-        (true, false) => second.assert_has(&outputs),
-        (true, true) => assert!(second.total("api_request.count", &[]) <= outputs.len() as f64),
+    match user.settings.destinations[1]
+        .signals
+        .contains(&Signal::Metrics)
+    {
+        false => assert_eq!(second.points, []),
+        true => second.assert_has(&outputs),
     }
 }
 

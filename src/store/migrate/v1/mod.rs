@@ -6,14 +6,16 @@
 mod marks;
 mod reader;
 mod series;
+mod tools;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use self::marks::{Marks, Queues};
 use self::reader::{OldEvent, OldOrigin, Reader};
+use self::tools::KnownTools;
 use crate::model::{
     AgentKey, Delegation, Detail, Fingerprint, Installation, Interval, Location, Losses, Millis,
-    Name, Origin, SessionKey, ToolOutcome, TurnOutline, Uid, shape,
+    Origin, SessionKey, TurnOutline, Uid, shape,
 };
 use crate::store::meta::Installed;
 use crate::store::{CursorRow, EventWriter, Fault, Hold, KnownWire, Meta, Tx};
@@ -23,11 +25,11 @@ type Origins = HashMap<Fingerprint, Origin>;
 pub fn copy(old: &Tx<'_>, new: &Tx<'_>) -> Result<(), Fault> {
     copy_installation(old, new)?;
     let origins = copy_origins(old, new)?;
-    let mut tools = KnownTools::of(old)?;
+    let tools = KnownTools::of(old)?;
     let queues = Queues::copy(old, new)?;
     let mut turn_ends = HashMap::new();
-    copy_events(old, new, &origins, &mut tools, &queues, &mut turn_ends)?;
-    copy_held(old, new, &mut tools)?;
+    copy_events(old, new, &origins, &tools, &queues, &mut turn_ends)?;
+    copy_held(old, new, &tools)?;
     copy_turns(old, new, &turn_ends)?;
     copy_cursors(old, new)?;
     series::copy(old, new, queues.metrics(), &tools)
@@ -109,55 +111,6 @@ fn copy_origins(old: &Tx<'_>, new: &Tx<'_>) -> Result<Origins, Fault> {
     Ok(origins)
 }
 
-/// Format 1 did not note whether Kimi Code had found a tool, but one that ever did more than fail was real.
-struct KnownTools {
-    real: HashSet<Name>,
-    made_up: HashSet<Name>,
-}
-
-impl KnownTools {
-    fn of(old: &Tx<'_>) -> Result<Self, Fault> {
-        let mut real = HashSet::new();
-        each_event(old, |_, _, stored| {
-            if let Some(Detail::Tool(run)) = stored.map(|stored| stored.event.detail)
-                && matches!(run.outcome, ToolOutcome::Success | ToolOutcome::Rejected)
-            {
-                real.insert(run.tool.name);
-            }
-            Ok(())
-        })?;
-        Ok(Self {
-            real,
-            made_up: HashSet::new(),
-        })
-    }
-
-    /// Treats the result of a tool that does not exist as the reader does now.
-    fn scrub(&mut self, stored: &mut OldEvent) {
-        let Detail::Tool(run) = &mut stored.event.detail else {
-            return;
-        };
-        let has_no_arguments = run.input_bytes.is_some_and(|bytes| bytes <= 2);
-        let is_misshapen = run.tool.name.is_unknown() && stored.was_scrubbed;
-        let is_made_up = match run.outcome {
-            ToolOutcome::NotFound => true,
-            ToolOutcome::Error => {
-                is_misshapen || has_no_arguments && !self.real.contains(&run.tool.name)
-            }
-            ToolOutcome::Success | ToolOutcome::Rejected => false,
-        };
-        if is_made_up {
-            self.made_up.insert(run.tool.name.clone());
-            run.tool.scrub();
-            run.implied_decision = None;
-            stored.was_scrubbed = true;
-            if is_misshapen {
-                run.outcome = ToolOutcome::NotFound;
-            }
-        }
-    }
-}
-
 fn each_event(
     old: &Tx<'_>,
     mut each: impl FnMut(u64, Fingerprint, Option<OldEvent>) -> Result<(), Fault>,
@@ -180,7 +133,7 @@ fn copy_events(
     old: &Tx<'_>,
     new: &Tx<'_>,
     origins: &Origins,
-    tools: &mut KnownTools,
+    tools: &KnownTools,
     queues: &Queues,
     turn_ends: &mut HashMap<Uid, Millis>,
 ) -> Result<(), Fault> {
@@ -220,7 +173,7 @@ fn copy_events(
     queues.admit_all(new)
 }
 
-fn copy_held(old: &Tx<'_>, new: &Tx<'_>, tools: &mut KnownTools) -> Result<(), Fault> {
+fn copy_held(old: &Tx<'_>, new: &Tx<'_>, tools: &KnownTools) -> Result<(), Fault> {
     let read = |row: &rusqlite::Row<'_>| {
         Ok((
             row.get(0)?,

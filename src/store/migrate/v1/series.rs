@@ -3,9 +3,9 @@
 use super::KnownTools;
 use super::reader::Reader;
 use crate::counters::{
-    CallLabels, EditLabels, Measure, Phase, Series, SeriesKey, Temporality, ToolLabels,
+    CallLabels, EditLabels, Measure, Phase, Series, SeriesKey, Shares, Temporality, ToolLabels,
 };
-use crate::model::{Fingerprint, Name, Project, Served, ToolOutcome};
+use crate::model::{Fingerprint, Name, Project, Served};
 use crate::store::{Fault, QueueId, Tx};
 
 pub fn copy(old: &Tx<'_>, new: &Tx<'_>, queue: QueueId, tools: &KnownTools) -> Result<(), Fault> {
@@ -58,6 +58,8 @@ fn series(input: &mut Reader<'_>, tools: &KnownTools) -> Option<(Series, bool)> 
         envelope: None,
         is_withheld: false,
         refusals: 0,
+        shares: Shares::default(),
+        is_from_elsewhere: false,
     };
     Some((series, input.was_scrubbed))
 }
@@ -102,9 +104,7 @@ fn tool_labels(input: &mut Reader<'_>, tools: &KnownTools) -> Option<ToolLabels>
         tool: input.tool_name()?,
         outcome: input.outcome()?,
     };
-    let is_made_up = labels.outcome == ToolOutcome::NotFound
-        || tools.made_up.contains(&labels.tool) && !tools.real.contains(&labels.tool);
-    if is_made_up && !labels.tool.is_unknown() {
+    if tools.may_be_made_up(&labels.tool, labels.outcome) && !labels.tool.is_unknown() {
         labels.tool = Name::unknown();
         input.was_scrubbed = true;
     }

@@ -5,9 +5,9 @@
 
 use std::time::Duration;
 
-use super::sums::{difference, raise};
-use super::{Amounts, Measure, SeriesKey, Sum, Temporality};
-use crate::model::{EnvelopeId, Millis};
+use super::sums::{difference, lower, raise};
+use super::{Amounts, Measure, Ruling, SeriesKey, Shares, Sum, Temporality};
+use crate::model::{EnvelopeId, Millis, SessionKey};
 
 const REPEAT_FOR: Duration = Duration::from_hours(1);
 /// A repeat that is refused this often is taken for one that the endpoint has already.
@@ -72,6 +72,9 @@ pub struct Series {
     pub envelope: Option<EnvelopeId>,
     pub is_withheld: bool,
     pub refusals: u64,
+    pub shares: Shares,
+    /// Its points went to another endpoint, and none to this one yet.
+    pub is_from_elsewhere: bool,
 }
 
 impl Series {
@@ -88,6 +91,8 @@ impl Series {
             envelope: None,
             is_withheld: false,
             refusals: 0,
+            shares: Shares::default(),
+            is_from_elsewhere: false,
         }
     }
 
@@ -103,12 +108,62 @@ impl Series {
         }
         if !sum.recent.is_empty() {
             raise(&mut self.total, &sum.recent);
-            self.shown.resize(sum.recent.len(), 0);
-            self.acknowledged.resize(sum.recent.len(), 0);
-            self.changed = now;
-            self.wake();
+            self.note_rise(now);
+        }
+        if self.key.session.is_none() {
+            self.shares.merge(&sum.shares);
+            if sum.is_only_withheld() {
+                self.rest_if_empty();
+            }
         }
         !(has_history && self.was_sent)
+    }
+
+    /// Keeps back what `session` has added and the series has not shown, or lets it go again.
+    pub fn rule(&mut self, session: SessionKey, ruling: Ruling, now: Millis) {
+        if self.shares.apply(session, ruling, &mut self.total) {
+            self.note_rise(now);
+        } else if ruling != Ruling::Count {
+            self.rest_if_empty();
+        }
+    }
+
+    /// Whether it would open with a value that is new to its endpoint, and of no known session.
+    pub fn has_anonymous_opening(&self) -> bool {
+        let is_new = !self.was_sent || self.is_from_elsewhere;
+        self.key.session.is_none() && is_new && self.shown.iter().any(|amount| *amount > 0)
+    }
+
+    /// From zero, as any counter may, with what it has not shown.
+    pub fn start_anew(&mut self, now: Millis) {
+        lower(&mut self.total, &self.shown);
+        self.shown.fill(0);
+        self.acknowledged.fill(0);
+        self.start = now;
+        self.phase = match self.total == self.shown {
+            true => Phase::Silent,
+            false => Phase::Woken,
+        };
+    }
+
+    fn note_rise(&mut self, now: Millis) {
+        self.shown.resize(self.total.len(), 0);
+        self.acknowledged.resize(self.total.len(), 0);
+        self.changed = now;
+        self.wake();
+    }
+
+    /// Even a point of zero would give away its labels.
+    fn rest_if_empty(&mut self) {
+        let is_empty = self.total.iter().all(|amount| *amount == 0);
+        if is_empty && self.phase == Phase::Woken && self.shares.counted.is_empty() {
+            self.phase = Phase::Silent;
+        }
+    }
+
+    fn show_total(&mut self) {
+        self.shown.clone_from(&self.total);
+        self.shares.counted.clear();
     }
 
     fn wake(&mut self) {
@@ -120,7 +175,8 @@ impl Series {
 
     pub fn activity(&self) -> Activity {
         match self.phase {
-            Phase::Silent => Activity::Silent,
+            Phase::Silent if self.shares.withheld.is_empty() => Activity::Silent,
+            Phase::Silent => Activity::Withheld,
             Phase::Open(_) if self.acknowledged == self.total => Activity::Repeating,
             _ if self.is_withheld => Activity::Withheld,
             _ => Activity::Owing,
@@ -153,7 +209,13 @@ impl Series {
             earliest: self.start,
             history: Amounts::new(),
             recent: some(difference(&self.total, &self.shown)),
+            shares: std::mem::take(&mut self.shares),
         };
+        if rest.recent.is_empty() {
+            rest.shares.counted.clear();
+        } else if let Some(session) = &self.key.session {
+            rest.shares.count(SessionKey::of(session), &rest.recent);
+        }
         if !self.was_sent {
             rest.history = some(self.shown.clone());
             self.shown.fill(0);
@@ -183,7 +245,7 @@ impl Series {
             Temporality::Cumulative => self.offer_total(round, sweep, now),
             Temporality::Delta => self.offer_delta(sweep, now),
         }?;
-        self.was_sent = true;
+        (self.was_sent, self.is_from_elsewhere) = (true, false);
         Some(point)
     }
 
@@ -194,7 +256,7 @@ impl Series {
                 if sweep == Sweep::Openings || distance(now, since) < round.opening_lasts {
                     return None;
                 }
-                self.shown.clone_from(&self.total);
+                self.show_total();
             }
             (_, Sweep::Openings) => {}
             (_, Sweep::Values) => return None,
@@ -216,7 +278,7 @@ impl Series {
                 return None;
             }
             _ => {
-                self.shown.clone_from(&self.total);
+                self.show_total();
                 self.phase = Phase::Offered(now);
                 now
             }
@@ -260,6 +322,7 @@ impl Series {
         }
         let mut repeat = self.clone();
         repeat.key.repeat_of = Some(until);
+        repeat.shares = Shares::default();
         repeat.total.clone_from(&self.shown);
         self.acknowledged.clone_from(&self.shown);
         self.end_delta(until);
@@ -288,115 +351,4 @@ fn distance(a: Millis, b: Millis) -> Duration {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    const CEILING: u64 = i64::MAX.cast_unsigned();
-    const MINUTE: Duration = Duration::from_mins(1);
-    const ROUND: Round = Round {
-        streak: 1,
-        opening_lasts: MINUTE,
-    };
-
-    fn at(minute: u32) -> Millis {
-        Millis::new(1_800_000_000_000) + MINUTE * minute
-    }
-
-    fn series(temporality: Temporality) -> Series {
-        let key = SeriesKey {
-            measure: Measure::Commits,
-            session: None,
-            project: None,
-            shared: Default::default(),
-            temporality,
-            repeat_of: None,
-        };
-        Series::new(key, at(0))
-    }
-
-    fn recent(amount: u64) -> Sum {
-        Sum {
-            recent: vec![amount],
-            ..Sum::default()
-        }
-    }
-
-    fn history(amount: u64) -> Sum {
-        Sum {
-            history: vec![amount],
-            ..Sum::default()
-        }
-    }
-
-    fn values(series: &mut Series, round: Round, minutes: std::ops::Range<u32>) -> Vec<u64> {
-        let sweeps =
-            minutes.flat_map(|minute| [(Sweep::Openings, at(minute)), (Sweep::Values, at(minute))]);
-        let send = |(sweep, now)| {
-            series
-                .offer(round, sweep, now)
-                .inspect(|_| series.acknowledge(round, now))
-        };
-        sweeps
-            .filter_map(send)
-            .map(|point| point.amounts[0])
-            .collect()
-    }
-
-    #[test]
-    fn a_series_opens_with_its_previous_value_and_repeats_for_an_hour() {
-        let mut series = series(Temporality::Cumulative);
-        series.add(&recent(5), at(0));
-        assert_eq!(
-            values(&mut series, ROUND, 0..100),
-            [&[0][..], &[5; 59]].concat()
-        );
-        series.add(&recent(2), at(100));
-        assert_eq!(values(&mut series, ROUND, 100..103), [5, 7, 7]);
-        series.add(&recent(1), at(103));
-        assert_eq!(
-            values(&mut series, Round { streak: 2, ..ROUND }, 103..105),
-            [7, 8]
-        );
-    }
-
-    #[test]
-    fn history_is_sent_once_and_never_raises_a_sent_series() {
-        let mut series = series(Temporality::Cumulative);
-        assert!(series.add(&history(9), at(0)));
-        assert_eq!(values(&mut series, ROUND, 0..5), [9]);
-        assert!(!series.add(&history(9), at(5)));
-        series.add(&recent(1), at(5));
-        assert_eq!(values(&mut series, ROUND, 5..7), [9, 10]);
-    }
-
-    #[test]
-    fn an_unacknowledged_delta_is_repeated_unchanged_and_history_is_in_none() {
-        let mut series = series(Temporality::Delta);
-        series.add(&history(9), at(0));
-        series.add(&recent(5), at(0));
-        let first = series.offer(ROUND, Sweep::Values, at(1));
-        series.add(&recent(2), at(2));
-        assert_eq!(series.clone().offer(ROUND, Sweep::Openings, at(3)), first);
-        assert_eq!(values(&mut series, ROUND, 3..9), [5, 2]);
-    }
-
-    #[test]
-    fn a_refused_repeat_goes_on_unchanged_and_holds_up_nothing() {
-        let mut series = series(Temporality::Delta);
-        series.add(&recent(5), at(0));
-        let first = series.offer(ROUND, Sweep::Values, at(1));
-        series.add(&recent(2), at(2));
-        let mut repeat = series.refuse(&series.clone()).unwrap();
-        assert_eq!(values(&mut series, ROUND, 3..9), [2]);
-        assert_eq!(repeat.offer(ROUND, Sweep::Openings, at(9)), first);
-    }
-
-    #[test]
-    fn totals_stop_at_the_largest_integer_that_otlp_has() {
-        let mut series = series(Temporality::Cumulative);
-        for _ in 0..3 {
-            series.add(&recent(CEILING), at(0));
-        }
-        assert_eq!(values(&mut series, ROUND, 0..2), [0, CEILING]);
-    }
-}
+mod tests;
