@@ -292,6 +292,9 @@ pub struct Show {
     /// A session.id; without a uid, prints each of its calls on a line
     #[arg(long, value_name = "ID")]
     pub session: Option<String>,
+    /// Prints the session's captured requests that Kimi Code recorded no usage for, not its calls
+    #[arg(long, requires = "session", conflicts_with = "uid")]
+    pub unrecorded: bool,
 }
 
 fn parse_name(name: &str) -> Result<String, String> {

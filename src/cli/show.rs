@@ -11,8 +11,9 @@ use crate::config::Config;
 use crate::ingest::Families;
 use crate::ingest::tail::Stamp;
 use crate::model::Name;
-use crate::viewer::transcript::{self, Exchange, Session};
-use crate::viewer::{NewSettings, Server};
+use crate::tap::Captures;
+use crate::viewer::transcript::{self, Session, TranscriptError};
+use crate::viewer::{Listing, NewSettings, Server, Shown};
 
 fn new_settings(mut config: Config) -> NewSettings {
     // The files may have changed since `config` was read, so the first request reads them again.
@@ -66,20 +67,32 @@ pub fn show(config: &Config, options: &Show) -> Result<ExitCode> {
         (None, Some(uid)) => transcript::session_of(&reading, uid)?,
         (session, _) => Name::new(session.as_deref().unwrap_or_default()),
     };
-    let session = Session::find(&reading, &mut Families::default(), &id)?;
+    let captures = config.state_dir().ok().map(|dir| Captures::in_state(&dir));
+    let session = Session::find(&reading, captures.as_ref(), &mut Families::default(), &id)?;
+    let listing = Listing::of(&session)?;
     let mut out = WithoutControls(BufWriter::new(io::stdout().lock()));
-    let mut print = |exchange: &Exchange| {
+    let mut print = |shown: &Shown<'_>| {
         let write = if options.uid.is_some() {
             serde_json::to_writer_pretty
         } else {
             serde_json::to_writer
         };
-        write(&mut out, exchange)?;
+        write(&mut out, shown)?;
         writeln!(out)
     };
     match options.uid {
-        Some(uid) => print(&session.exchange(uid)?)?,
-        None => session.exchanges(print)??,
+        Some(uid) if !listing.has_call(uid) => Err(TranscriptError::NoCall(uid))?,
+        Some(uid) => listing.calls(Some(uid), &mut print)?,
+        None if options.unrecorded => listing.unrecorded(&mut print)?,
+        None => {
+            (session.unshown()).for_each(|warning| tracing::warn!("{warning}"));
+            listing.calls(None, &mut print)?;
+            if let count @ 1.. = listing.unrecorded_count() {
+                tracing::info!(
+                    "{count} captured request(s) have no usage in the wire; --unrecorded prints them"
+                );
+            }
+        }
     }
     out.flush()?;
     Ok(ExitCode::SUCCESS)

@@ -20,29 +20,31 @@ pub struct Totals {
 }
 
 impl Totals {
+    pub fn of_call(tokens: Tokens, cost: Option<Cost>) -> Self {
+        let stand_in = cost.filter(|cost| cost.is_stand_in());
+        Self {
+            calls: 1,
+            tokens,
+            cost_nanos: cost.map_or(0, |cost| cost.nanos),
+            unpriced_calls: cost.is_none().into(),
+            stand_in_calls: stand_in.is_some().into(),
+            stand_in_nanos: stand_in.map_or(0, |cost| cost.nanos),
+            ..Self::default()
+        }
+    }
+
     /// `cost` is that of a call, if it has a price.
     pub fn add(&mut self, event: &Event, cost: Option<Cost>) {
-        let add = |sum: &mut u64, amount: u64| *sum = sum.saturating_add(amount);
-        match &event.detail {
-            Detail::Call(call) => {
-                add(&mut self.tokens.input, call.tokens.input);
-                add(&mut self.tokens.output, call.tokens.output);
-                add(&mut self.tokens.cache_read, call.tokens.cache_read);
-                add(&mut self.tokens.cache_creation, call.tokens.cache_creation);
-                add(&mut self.cost_nanos, cost.map_or(0, |cost| cost.nanos));
-                self.unpriced_calls += u64::from(cost.is_none());
-                if let Some(cost) = cost.filter(|cost| cost.is_stand_in()) {
-                    self.stand_in_calls += 1;
-                    add(&mut self.stand_in_nanos, cost.nanos);
-                }
-            }
-            Detail::Tool(run) => {
-                add(&mut self.duration_ms, run.duration_ms);
-                self.failures += u64::from(run.outcome != ToolOutcome::Success);
-            }
+        *self += match &event.detail {
+            Detail::Call(call) => Self::of_call(call.tokens, cost),
+            Detail::Tool(run) => Self {
+                calls: 1,
+                duration_ms: run.duration_ms,
+                failures: (run.outcome != ToolOutcome::Success).into(),
+                ..Self::default()
+            },
             _ => return,
-        }
-        self.calls += 1;
+        };
     }
 
     pub fn all_tokens(&self) -> u64 {

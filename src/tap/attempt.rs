@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Protocol;
-use crate::model::{Millis, Name, Tokens};
+use crate::model::{Fingerprint, Millis, Name, Tokens};
 
 /// Never used twice in one file of captures.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -41,6 +41,8 @@ pub struct Attempt {
     pub encoding: Option<Name>,
     /// 0 if the attempt failed before anything was sent.
     pub request_bytes: u64,
+    /// Of its body, which a retry repeats.
+    pub request_hash: Fingerprint,
     pub response_bytes: u64,
     /// A body held a credential, and has `(hidden)` in its place.
     pub is_redacted: bool,

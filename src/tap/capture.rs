@@ -7,7 +7,7 @@ use super::assemble::{Assembled, assemble};
 use super::protocol::Asked;
 use super::secrets::{Secrets, without_credentials};
 use super::{Attempt, Outcome, Protocol, encoding};
-use crate::model::{Millis, Name};
+use crate::model::{Fingerprint, Millis, Name};
 
 /// Names in lower case, and values.
 pub type Headers = Vec<(String, String)>;
@@ -82,6 +82,7 @@ impl Capture {
             tokens: protocol.tokens(&body),
             encoding: encoding.map(name),
             request_bytes: request.len() as u64,
+            request_hash: Fingerprint::of(&request),
             response_bytes: response.len() as u64,
             is_redacted,
         };

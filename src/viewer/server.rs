@@ -18,6 +18,7 @@ use super::pages::{self, Query};
 use super::site::{Answer, NewSettings, Site};
 use super::transcript::TranscriptError;
 use crate::ingest::Reading;
+use crate::tap::{AttemptId, Captures};
 
 /// One page is made at a time, which bounds the memory.
 type Shared = Arc<Mutex<Site>>;
@@ -31,7 +32,7 @@ pub struct Server {
 }
 
 impl Server {
-    /// `state_dir` keeps browsers logged in from one run to the next.
+    /// `state_dir` has the captures, and keeps browsers logged in from one run to the next.
     pub fn bind(
         reading: Reading,
         new_settings: NewSettings,
@@ -44,7 +45,7 @@ impl Server {
         Ok(Self {
             listener,
             login,
-            site: Site::new(reading, new_settings),
+            site: Site::new(reading, state_dir.map(Captures::in_state), new_settings),
         })
     }
 
@@ -64,6 +65,8 @@ impl Server {
             .route("/session/{session}", get(session))
             .route("/session/{session}/call/{uid}", get(call))
             .route("/session/{session}/tool/{id}", get(tool))
+            .route("/session/{session}/request/{id}", get(request))
+            .route("/session/{session}/request/{id}/{body}", get(body))
             .route("/session/{session}/version", get(version))
             .route("/style.css", asset("text/css", include_str!("style.css")))
             .route(
@@ -117,6 +120,32 @@ async fn tool(site: State<Shared>, path: Segments<(String, String)>) -> Response
     respond(site, move |site| site.tool(&id, tool)).await
 }
 
+async fn request(
+    site: State<Shared>,
+    path: Segments<(String, u64)>,
+    RawQuery(query): RawQuery,
+) -> Response {
+    let Ok(Path((id, attempt))) = path else {
+        return no_such_page();
+    };
+    respond(site, move |site| {
+        site.request(&id, AttemptId(attempt), None, &Query::parse(query))
+    })
+    .await
+}
+
+async fn body(site: State<Shared>, path: Segments<(String, u64, String)>) -> Response {
+    let Ok((id, attempt, Ok(raw))) =
+        path.map(|Path((id, attempt, raw))| (id, attempt, raw.parse()))
+    else {
+        return no_such_page();
+    };
+    respond(site, move |site| {
+        site.request(&id, AttemptId(attempt), Some(raw), &Query::default())
+    })
+    .await
+}
+
 async fn version(site: State<Shared>, path: Segments<String>) -> Response {
     let Ok(Path(id)) = path else {
         return no_such_page();
@@ -135,9 +164,11 @@ async fn respond(
     };
     match tokio::task::spawn_blocking(make).await {
         Ok(Ok(Answer::Page(page))) => Html(page.into_string()).into_response(),
-        Ok(Ok(Answer::Text(text))) => text.into_response(),
+        Ok(Ok(Answer::Text(text))) => {
+            ([(header::CONTENT_TYPE, "text/plain; charset=utf-8")], text).into_response()
+        }
         Ok(Ok(Answer::Elsewhere(address))) => Redirect::temporary(&address).into_response(),
-        Ok(Ok(Answer::NotFound(why))) => not_found(why),
+        Ok(Ok(Answer::NotFound(why))) => not_found(&why),
         Ok(Err(error)) => (
             StatusCode::NOT_FOUND,
             Html(pages::failure(&error).into_string()),

@@ -3,17 +3,18 @@
 use maud::Markup;
 
 use super::overview::Overview;
-use super::pages::{self, Query, Rows};
-use super::study::{RecentStudies, Tree};
+use super::pages::{self, Query, Raw, Rows};
+use super::study::{RecentStudies, Role, Tree};
 use super::transcript::{self, Session, TranscriptError};
 use crate::ingest::{Families, Reading};
 use crate::model::{Millis, SpanId, Uid};
+use crate::tap::{AttemptId, Captures};
 
 pub enum Answer {
     Page(Markup),
-    Text(String),
+    Text(Vec<u8>),
     Elsewhere(String),
-    NotFound(&'static str),
+    NotFound(String),
 }
 
 /// Gives the settings if they have changed since it was last asked.
@@ -22,15 +23,17 @@ pub type NewSettings = Box<dyn FnMut() -> Option<Reading> + Send>;
 pub struct Site {
     new_settings: NewSettings,
     reading: Reading,
+    captures: Option<Captures>,
     families: Families,
     overview: Overview,
     studies: RecentStudies,
 }
 
 impl Site {
-    pub fn new(reading: Reading, new_settings: NewSettings) -> Self {
+    pub fn new(reading: Reading, captures: Option<Captures>, new_settings: NewSettings) -> Self {
         Self {
             new_settings,
+            captures,
             reading: with_projects(reading),
             families: Families::default(),
             overview: Overview::default(),
@@ -53,7 +56,12 @@ impl Site {
     }
 
     pub fn session(&mut self, id: &str, query: &Query) -> Result<Answer, TranscriptError> {
-        let session = Session::find(&self.reading, &mut self.families, id)?;
+        let session = Session::find(
+            &self.reading,
+            self.captures.as_ref(),
+            &mut self.families,
+            id,
+        )?;
         with_rows(&session, &mut self.studies, |rows| {
             Answer::Page(pages::session(&session, rows, query))
         })
@@ -61,7 +69,12 @@ impl Site {
 
     /// A call is shown in the session that it is counted in, which changes when a fork's source is deleted.
     pub fn call(&mut self, id: &str, uid: Uid, query: &Query) -> Result<Answer, TranscriptError> {
-        if let Ok(session) = Session::find(&self.reading, &mut self.families, id) {
+        if let Ok(session) = Session::find(
+            &self.reading,
+            self.captures.as_ref(),
+            &mut self.families,
+            id,
+        ) {
             let answer = with_rows(&session, &mut self.studies, |rows| {
                 let elsewhere = || {
                     Some(Answer::Elsewhere(pages::call_url(
@@ -85,7 +98,12 @@ impl Site {
     }
 
     pub fn tool(&mut self, id: &str, tool: SpanId) -> Result<Answer, TranscriptError> {
-        let session = match Session::find(&self.reading, &mut self.families, id) {
+        let session = match Session::find(
+            &self.reading,
+            self.captures.as_ref(),
+            &mut self.families,
+            id,
+        ) {
             // The oldest fork has the first claim to what the session held.
             Err(TranscriptError::NoSession(_, forks)) if !forks.is_empty() => {
                 return Ok(Answer::Elsewhere(pages::tool_url(&forks[0], tool)));
@@ -99,15 +117,56 @@ impl Site {
             ) {
                 (Some(page), _) => Answer::Page(page),
                 (None, Some(owner)) => Answer::Elsewhere(pages::tool_url(owner, tool)),
-                (None, None) => Answer::NotFound("This session has no such tool call."),
+                (None, None) => Answer::NotFound("This session has no such tool call.".to_owned()),
             }
         })
     }
 
-    /// Changes when a session's files do. An excluded session has none.
+    /// The page of a captured attempt, or one of its bodies. It must be among the session's own.
+    pub fn request(
+        &mut self,
+        id: &str,
+        attempt: AttemptId,
+        raw: Option<Raw>,
+        query: &Query,
+    ) -> Result<Answer, TranscriptError> {
+        let session = Session::find(
+            &self.reading,
+            self.captures.as_ref(),
+            &mut self.families,
+            id,
+        )?;
+        with_rows(&session, &mut self.studies, |rows| {
+            let attempts = &rows.study.attempts;
+            let Some(listed) = attempts.get(attempt) else {
+                let why = "This session has no such capture; it may have expired or been removed.";
+                return Answer::NotFound(why.to_owned());
+            };
+            if let (Role::Answered(uid), None) = (listed.role, raw) {
+                return Answer::Elsewhere(pages::call_url(id, uid));
+            }
+            match (attempts.load(listed), raw) {
+                (Err(why), _) => Answer::NotFound(why.to_string()),
+                (Ok(captured), None) => {
+                    Answer::Page(pages::request(&session, rows, listed, &captured, query))
+                }
+                (Ok(captured), Some(raw)) => raw.of(captured).map_or_else(
+                    || Answer::NotFound("The response holds no JSON.".to_owned()),
+                    Answer::Text,
+                ),
+            }
+        })
+    }
+
+    /// Changes when a session's files or the captures do. An excluded session has none.
     pub fn version(&mut self, id: &str) -> Result<Answer, TranscriptError> {
-        let session = Session::find(&self.reading, &mut self.families, id)?;
-        Ok(Answer::Text(session.stamp.0.to_string()))
+        let session = Session::find(
+            &self.reading,
+            self.captures.as_ref(),
+            &mut self.families,
+            id,
+        )?;
+        Ok(Answer::Text(session.page_version().to_string().into()))
     }
 }
 

@@ -13,7 +13,7 @@ use crate::viewer::charts::context::{self, Step};
 use crate::viewer::charts::swatch;
 use crate::viewer::render::{abbreviated, counted};
 use crate::viewer::study::{self, CarriedResult, OwnCall, UnusedServer};
-use crate::viewer::transcript::{Exchange, Purpose, Rewrite};
+use crate::viewer::transcript::{Contents, Provenance, Purpose, Rewrite};
 
 const MOST_AGENTS: usize = 12;
 const MOST_RESULTS: usize = 6;
@@ -62,6 +62,7 @@ pub fn contents(rows: &Rows<'_>) -> Markup {
     let Some(largest) = &rows.study.largest_context() else {
         return Markup::default();
     };
+    let event = &largest.rebuilt.event;
     let results = study::carried_results(rows.study, MOST_RESULTS);
     let servers = study::unused_servers(rows.study);
     html! { section.card #contents {
@@ -69,8 +70,8 @@ pub fn contents(rows: &Rows<'_>) -> Markup {
         p.note { "Tokens are counted as four bytes each. A cost is a share of the input of the calls that were sent the text." }
         div.columns {
             div {
-                h3 { "In " a href=(call_url(rows.session, largest.event.uid())) { "the largest request" } }
-                (shares(largest))
+                h3 { "In " a href=(call_url(rows.session, event.uid())) { "the largest request" } }
+                (shares(largest.contents(), event.call().map_or(0, |call| call.tokens.total_input())))
             }
             @if !results.is_empty() || !servers.is_empty() { div {
                 @if !results.is_empty() { h3 { "Largest tool results" } (largest_results(rows.session, &results)) }
@@ -80,16 +81,13 @@ pub fn contents(rows: &Rows<'_>) -> Markup {
     } }
 }
 
-/// What one request is made of.
-pub fn shares(exchange: &Exchange) -> Markup {
+/// What one request is made of. `billed` is its input in tokens, or 0 if that is not known.
+pub fn shares(request: &dyn Contents, billed: u64) -> Markup {
     let named = |(share, tokens)| (words::share(share), tokens);
-    let mut shares: Vec<_> = exchange.shares().into_iter().map(named).collect();
+    let mut shares: Vec<_> = request.shares().into_iter().map(named).collect();
     shares.sort_by_key(|(_, tokens)| Reverse(*tokens));
     let whole: u64 = shares.iter().map(|(_, tokens)| tokens).sum();
-    let billed = exchange
-        .event
-        .call()
-        .map_or(0, |call| call.tokens.total_input());
+    let is_captured = request.messages(0..0).provenance == Provenance::Captured;
     shares.extend((billed > whole).then(|| ("Not accounted for", billed - whole)));
     html! {
         table.shares { tbody { @for (share, tokens) in shares { tr {
@@ -99,7 +97,10 @@ pub fn shares(exchange: &Exchange) -> Markup {
             td.number { "≈ " (abbreviated(tokens as f64)) }
             td.number.muted { (part) }
         } } } }
-        p.note { "≈ " (grouped(whole)) " tokens are text in the wire. The call had " (grouped(billed)) "." }
+        p.note {
+            "≈ " (grouped(whole)) " tokens are text in the " @if is_captured { "captured request." } @else { "wire." }
+            @if billed > 0 || !is_captured { " The call had " (grouped(billed)) "." }
+        }
     }
 }
 

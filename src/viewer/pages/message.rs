@@ -38,7 +38,7 @@ pub fn one(message: &Message, number: Option<usize>) -> Markup {
             }
             @if let Some(asked) = &message.answers { " " code.answers { (asked) } }
             @if let Some(id) = &message.tool_call_id { " " code.muted { (id) } }
-            @if message.provenance != Provenance::Recorded { (badge(message.provenance)) }
+            @if !matches!(message.provenance, Provenance::Recorded | Provenance::Captured) { (badge(message.provenance)) }
             @if let Some(number) = number { span.index { "#" (number) } }
         }
         (blocks(message))
@@ -74,6 +74,7 @@ fn block(block: &Block, is_markdown: bool) -> Markup {
         Block::Decoration { text } => {
             html! { pre.muted title="Not in the wire: Kimi Code adds this when sending" { (text) } }
         }
+        Block::Other { value } => render::json(value),
         Block::Missing { reason } => html! { p.note { (reason) } },
     }
 }

@@ -1,5 +1,6 @@
 //! The pages, and what they share. Maud escapes all that is put into them.
 
+mod attempts;
 mod call;
 mod changes;
 mod context;
@@ -8,7 +9,9 @@ mod findings;
 mod front;
 mod message;
 mod pager;
+mod parts;
 mod query;
+mod request;
 mod rows;
 mod session;
 mod sessions;
@@ -21,9 +24,11 @@ use jiff::tz::TimeZone;
 use maud::{DOCTYPE, Markup, Render, html};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
+pub use self::attempts::Raw;
 pub use self::call::call;
 pub use self::front::front;
 pub use self::query::Query;
+pub use self::request::request;
 pub use self::rows::Rows;
 pub use self::session::session;
 pub use self::tool::tool;
@@ -31,6 +36,7 @@ use super::transcript::{Session, TranscriptError};
 use crate::ingest::Health;
 use crate::model::{Millis, Name, SpanId, Uid};
 use crate::report::{Totals, grouped, money, percent};
+use crate::tap::AttemptId;
 
 const IN_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
 
@@ -66,10 +72,10 @@ impl<'p> Layout<'p> {
         }
     }
 
-    /// For the page of one `row` of a session.
-    fn below(session: &Session<'_>, row: SpanId, title: &'p str) -> Self {
+    /// For a page whose place in its session is at the address `back`.
+    fn below(session: &Session<'_>, back: &str, title: &'p str) -> Self {
         let trail = html! {
-            span.separator { "/" } a href=(row_url(&session.id, row)) accesskey="s" { (session.title()) }
+            span.separator { "/" } a href=(back) accesskey="s" { (session.title()) }
         };
         Self {
             trail,
@@ -97,7 +103,7 @@ impl<'p> Layout<'p> {
                     }
                     main #content
                         data-watch=[watched.map(|session| session_url(&session.id) + "/version")]
-                        data-version=[watched.map(|session| session.stamp.0)]
+                        data-version=[watched.map(Session::page_version)]
                         data-running[self.live.is_some_and(|(_, is_running)| is_running)]
                     { (content) }
                 }
@@ -121,6 +127,10 @@ pub fn call_url(session: &str, uid: Uid) -> String {
 
 pub fn tool_url(session: &str, SpanId(id): SpanId) -> String {
     format!("{}/tool/{id:016x}", session_url(session))
+}
+
+fn request_url(session: &str, AttemptId(id): AttemptId) -> String {
+    format!("{}/request/{id}", session_url(session))
 }
 
 /// As an address has it.

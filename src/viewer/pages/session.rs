@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 
 use super::rows::Rows;
-use super::{Layout, Query, context, findings, local, session_url, stats, warnings};
+use super::{Layout, Query, attempts, context, findings, local, session_url, stats, warnings};
 use crate::model::{Millis, Name};
 use crate::viewer::render::duration;
 use crate::viewer::study::{Node, Tree};
@@ -29,6 +29,7 @@ pub fn session(session: &Session<'_>, rows: &Rows<'_>, query: &Query) -> Markup 
             div.columns { (findings::costliest_turns(rows)) (findings::costliest_calls(rows)) }
         }
         div.columns { @if study.totals.calls > 0 { (findings::cache(rows)) } (findings::failures(rows)) }
+        (attempts::of_session(rows))
         (context::contents(rows))
         (rows.waterfall(query))
     };

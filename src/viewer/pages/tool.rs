@@ -55,7 +55,7 @@ pub fn tool(session: &Session<'_>, rows: &Rows<'_>, id: SpanId) -> Option<Markup
     };
     let layout = Layout {
         live: node.is_running().then_some((session, true)),
-        ..Layout::below(session, id, &note.name)
+        ..Layout::below(session, &row_url(&session.id, id), &note.name)
     };
     Some(layout.around(&content))
 }

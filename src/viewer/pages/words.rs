@@ -1,15 +1,17 @@
 //! What the pages call things.
 
 use crate::model::{ModelSource, ToolOutcome};
+use crate::tap::{Attempt, Outcome, Protocol};
 use crate::viewer::render::{counted, duration};
 use crate::viewer::study::{Cause, Miss};
-use crate::viewer::transcript::{Purpose, REMINDER, Rewrite, Share, Unknown};
+use crate::viewer::transcript::{Provenance, Purpose, REMINDER, Rewrite, Section, Share, Unknown};
 
 pub fn cause(cause: Cause) -> &'static str {
     match cause {
         Cause::ModelSwitch => "model switch",
         Cause::Tools => "changed tools",
         Cause::SystemPrompt => "changed system prompt",
+        Cause::Messages => "changed message",
         Cause::Clear => "clear",
         Cause::Compaction => "compaction",
         Cause::Pause => "pause",
@@ -104,9 +106,10 @@ pub fn model_source(source: ModelSource) -> &'static str {
     }
 }
 
-/// For one of Kimi Code's names for a request's parameter.
-pub fn parameter(name: &str) -> &str {
+/// For one of Kimi Code's names for a request's parameter. A captured one keeps its name.
+pub fn parameter(name: &str, provenance: Provenance) -> &str {
     match name {
+        _ if provenance == Provenance::Captured => name,
         "provider" => "Protocol",
         "thinkingEffort" => "Thinking effort",
         "thinkingKeep" => "Thinking kept",
@@ -124,5 +127,44 @@ pub fn origin(name: &str) -> String {
         REMINDER => "reminder".to_owned(),
         "system_trigger" => "from Kimi Code".to_owned(),
         other => other.replace('_', " "),
+    }
+}
+
+pub fn section(section: Section) -> &'static str {
+    match section {
+        Section::Tools => "the tools",
+        Section::SystemPrompt => "the system prompt",
+        Section::Messages => "the messages",
+    }
+}
+
+pub fn protocol(protocol: Protocol) -> &'static str {
+    match protocol {
+        Protocol::OpenaiChat => "OpenAI chat",
+        Protocol::OpenaiResponses => "OpenAI responses",
+        Protocol::Anthropic => "Anthropic",
+        Protocol::Google => "Google",
+        Protocol::Title => "Kimi's titles",
+    }
+}
+
+/// What an attempt asked for, or of whom.
+pub fn requested(attempt: &Attempt) -> &str {
+    match (attempt.protocol, &attempt.model) {
+        (Protocol::Title, _) => "Session title",
+        _ if attempt.is_review => "Approval review",
+        (_, Some(model)) => model,
+        (_, None) => "Request",
+    }
+}
+
+/// How it ended.
+pub fn attempt(attempt: &Attempt) -> String {
+    match (&attempt.outcome, attempt.status) {
+        (_, Some(status)) if !(200..300).contains(&status) => format!("HTTP {status}"),
+        (Outcome::Complete, _) => "answered".to_owned(),
+        (Outcome::Cancelled, _) => "cancelled".to_owned(),
+        (Outcome::Failed(_), _) => "failed".to_owned(),
+        (Outcome::Unfinished, _) => "unfinished".to_owned(),
     }
 }

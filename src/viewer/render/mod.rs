@@ -17,7 +17,7 @@ fn clipped(text: &str, render: impl FnOnce(&str) -> Markup) -> Markup {
     let (shown, rest) = text.split_at(text.floor_char_boundary(MOST_SHOWN));
     html! {
         (render(&without_colours(shown)))
-        @if !rest.is_empty() { p.note { (grouped(rest.len() as u64)) " more bytes are in the session's wire." } }
+        @if !rest.is_empty() { p.note { (grouped(rest.len() as u64)) " more bytes are left out here; " code { "kimi-otel show" } " has them." } }
     }
 }
 

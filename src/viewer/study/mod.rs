@@ -2,9 +2,12 @@
 //!
 //! A survey says which events are counted in the session, exactly as for a report. A replay adds
 //! what only the content can tell. [`tree`] nests them, [`misses`] prices what the cache lost, and
-//! [`resent`] finds what was sent again and again.
+//! [`resent`] finds what was sent again and again. [`attempts`] adds what `tap` captured.
 
+mod attempts;
+mod call;
 mod flat_rows;
+mod join;
 mod misses;
 mod recent;
 mod resent;
@@ -12,19 +15,24 @@ mod subagents;
 mod tree;
 
 use std::collections::HashMap;
+use std::io;
 use std::path::PathBuf;
 
+pub use self::attempts::{Attempts, Listed, NoCapture};
+pub use self::call::OpenCall;
+pub use self::join::Role;
 pub use self::misses::{Cause, Miss};
 pub use self::recent::RecentStudies;
 pub use self::resent::{CarriedResult, UnusedServer, carried_results, unused_servers};
 pub use self::tree::{Node, NodeKind, Progress, Tree};
 use super::costs::Costs;
-use super::transcript::{self, CallNote, Exchange, Notes, Session, TranscriptError};
+use super::transcript::{self, CallNote, Notes, Session, TranscriptError};
 use crate::ingest::Health;
 use crate::kimi::wire::Depth;
-use crate::model::{Call, Event, Millis, Name, Origin, SpanId, Uid};
+use crate::model::{Call, Cost, Event, Millis, Name, Origin, Served, SpanId, Uid};
 use crate::policy::Prices;
 use crate::report::Totals;
+use crate::tap::{Attempt, Revision};
 
 /// Kimi Code that wrote this recently is running, whatever else says that it is not.
 const JUST_NOW_MS: u64 = 5_000;
@@ -37,6 +45,9 @@ pub struct Study {
     /// The events that are counted in a related session, such as those that a fork inherited.
     pub elsewhere: HashMap<Uid, Name>,
     pub notes: Notes,
+    pub attempts: Attempts,
+    /// Of the captures that `attempts` and `misses` were made from.
+    revision: Option<Revision>,
     pub misses: HashMap<Uid, Miss>,
     pub totals: Totals,
     /// Of this session's wires and the related ones.
@@ -85,6 +96,8 @@ impl Study {
             events,
             elsewhere,
             notes,
+            attempts: Attempts::default(),
+            revision: Some(Revision::default()),
             misses: HashMap::new(),
             totals,
             health,
@@ -100,18 +113,55 @@ impl Study {
         Costs(&self.prices)
     }
 
-    /// `None` unless the session's wires have the call.
-    pub fn exchange(&self, uid: Uid) -> Option<Exchange> {
-        self.notes.exchange(self.notes.call(uid)?).ok()
+    /// Captures change apart from the wires, which need not be read again then.
+    pub fn take_up_captures(&mut self, session: &Session<'_>) {
+        let is_current = self.revision.is_some() && self.revision == session.revision;
+        if is_current && self.attempts.problem.is_none() {
+            return;
+        }
+        (self.attempts, self.revision) = (Attempts::of(self, session), session.revision);
+        self.misses = misses::find(self);
+    }
+
+    pub fn open<'s>(&'s self, note: &'s CallNote) -> io::Result<OpenCall<'s>> {
+        OpenCall::of(self, note)
     }
 
     /// The step with the most input.
-    pub fn largest_context(&self) -> Option<Exchange> {
+    pub fn largest_context(&self) -> Option<OpenCall<'_>> {
         let context = |(_, event): &(Origin, Event)| {
             let step = event.call().filter(|call| call.step.is_some())?;
             Some((step.tokens.total_input(), event.uid()))
         };
-        self.exchange(self.events.iter().filter_map(context).max()?.1)
+        let (_, uid) = self.events.iter().filter_map(context).max()?;
+        self.open(self.notes.call(uid)?).ok()
+    }
+
+    /// The captured requests that the wires have no usage for, oldest first.
+    pub fn unrecorded(&self) -> impl DoubleEndedIterator<Item = &Listed> {
+        self.attempts
+            .without_usage()
+            .filter(|listed| match listed.role {
+                Role::Repeated(uid) => self.by_uid.contains_key(&uid),
+                _ => true,
+            })
+    }
+
+    /// At the provider of the session's calls to its model. `None` without token counts or a price.
+    pub fn cost_of(&self, attempt: &Attempt) -> Option<Cost> {
+        let model = attempt.model.clone()?;
+        let mut calls = self.notes.calls.iter().filter_map(|it| it.event().call());
+        let alike = calls.find(|call| call.model == model);
+        let served = alike.map_or_else(|| Served::by_anyone(model), Call::served);
+        self.prices
+            .of(&served, attempt.tokens?, attempt.started)
+            .cost
+    }
+
+    /// Nothing, without token counts.
+    pub fn totals_of(&self, attempt: &Attempt) -> Totals {
+        let of_call = |tokens| Totals::of_call(tokens, self.cost_of(attempt));
+        attempt.tokens.map(of_call).unwrap_or_default()
     }
 
     fn event(&self, uid: Uid) -> Option<&(Origin, Event)> {

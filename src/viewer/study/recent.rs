@@ -22,10 +22,11 @@ impl RecentStudies {
         let current = (at.and_then(|at| self.0.remove(at)))
             .filter(|(known, study)| *known == version && study.health.unreadable.is_empty());
         self.make_room();
-        let study = match current {
+        let mut study = match current {
             Some((_, study)) => study,
             None => Study::of(session)?,
         };
+        study.take_up_captures(session);
         self.0.push_front((version, study));
         Ok(&self.0[0].1)
     }

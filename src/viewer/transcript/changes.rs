@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use imara_diff::{Algorithm, Diff, InternedInput};
 
 use super::history::{Entry, Rewrite};
-use super::{Exchange, Message, Provenance, Tool};
+use super::{Captured, Contents, Exchange, Message, Provenance, Tool};
 use crate::model::Name;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -53,9 +53,7 @@ impl Changes {
             Ok(Vec::new())
         } else {
             compared(sides.map(|side| side.system_prompt().value), |old, new| {
-                let mut lines = diff(old, new);
-                lines.retain(|line| !matches!(line, DiffLine::Same(_)));
-                lines
+                changed_lines(old, new)
             })
         };
         let tools = if old.map(|sent| sent.tools) == new.map(|sent| sent.tools) {
@@ -77,6 +75,29 @@ impl Changes {
             tools,
             parameters: changed_parameters(before, after),
             rewrites: new.map(|sent| sent.rewrites.clone()).unwrap_or_default(),
+        }
+    }
+
+    /// With what the captures of both calls show in place of what the wire suggests.
+    pub(super) fn corrected(&self, before: &Captured, after: &Captured) -> Self {
+        let sides = [before, after];
+        let [old_model, new_model] = sides.map(|side| side.capture.attempt.model.clone());
+        let [old_prompt, new_prompt] =
+            sides.map(|side| side.system_prompt().value.unwrap_or_default());
+        let [old_tools, new_tools] = sides.map(|side| side.tools().value.unwrap_or_default());
+        // Each protocol has its own names for them.
+        let is_comparable = before.capture.attempt.protocol == after.capture.attempt.protocol;
+        Self {
+            model: old_model.zip(new_model).filter(|(old, new)| old != new),
+            system_prompt: Ok(changed_lines(&old_prompt, &new_prompt)),
+            system_prompt_differs_unseen: false,
+            tools: Ok(changed_tools(&old_tools, &new_tools)),
+            parameters: if is_comparable {
+                changed_parameters(before, after)
+            } else {
+                Vec::new()
+            },
+            rewrites: self.rewrites.clone(),
         }
     }
 
@@ -151,6 +172,24 @@ impl MessageChanges {
             let rest = side.entries()[shared..].iter();
             Vec::from_iter(rest.map(|entry| Sameness::of(entry, side)))
         });
+        Self::after(shared, &old, &new)
+    }
+
+    pub(super) fn between_captures(before: &Captured, after: &Captured) -> Self {
+        let [old, new] = [before, after].map(|side| {
+            let messages = side.messages(0..side.message_count()).value;
+            Vec::from_iter(messages.into_iter().flatten().map(Sameness::of_message))
+        });
+        let shared = old
+            .iter()
+            .zip(&new)
+            .take_while(|(old, new)| old == new)
+            .count();
+        Self::after(shared, &old[shared..], &new[shared..])
+    }
+
+    /// `old` and `new` are what follows the shared messages.
+    fn after(shared: usize, old: &[Sameness<'_>], new: &[Sameness<'_>]) -> Self {
         let only_in = |these: &[Sameness<'_>], others: &[Sameness<'_>]| {
             let others: HashSet<_> = others.iter().collect();
             let alone = (shared..).zip(these).filter(|(_, it)| !others.contains(it));
@@ -158,8 +197,8 @@ impl MessageChanges {
         };
         Self {
             shared,
-            removed: only_in(&old, &new),
-            added: only_in(&new, &old),
+            removed: only_in(old, new),
+            added: only_in(new, old),
             only_appends: old.is_empty(),
         }
     }
@@ -170,14 +209,18 @@ impl<'e> Sameness<'e> {
         let Entry::Message(..) = entry else {
             return Self::Place(entry);
         };
-        let Message { role, content, .. } = Message::read(entry, &side.source);
-        serde_json::to_string(&(role, content)).map_or(Self::Place(entry), Self::Content)
+        Self::of_message(Message::read(entry, &side.source))
+    }
+
+    fn of_message(message: Message) -> Self {
+        let said = (message.role, message.tool_call_id, message.content);
+        Self::Content(serde_json::to_string(&said).unwrap_or_default())
     }
 }
 
 fn changed_parameters(
-    before: &Exchange,
-    after: &Exchange,
+    before: &dyn Contents,
+    after: &dyn Contents,
 ) -> Vec<(String, Option<String>, Option<String>)> {
     let [(old_provenance, old), (new_provenance, new)] = [before, after].map(settings);
     // Across an upgrade, a parameter can be missing only because it was not recorded.
@@ -191,13 +234,21 @@ fn changed_parameters(
         .collect()
 }
 
-/// Without the model, and the room for output, which shrinks with every call and is no part of the prefix.
-fn settings(exchange: &Exchange) -> (Provenance, BTreeMap<String, String>) {
-    let parameters = exchange.parameters();
+/// The model, and the room for output, which shrinks with every call and is no part of the prefix.
+const NOT_SETTINGS: [&str; 7] = [
+    "model",
+    "modelAlias",
+    "maxTokens",
+    "max_tokens",
+    "max_completion_tokens",
+    "max_output_tokens",
+    "maxOutputTokens",
+];
+
+fn settings(request: &dyn Contents) -> (Provenance, BTreeMap<String, String>) {
+    let parameters = request.parameters();
     let texts = (parameters.value.into_iter().flatten())
-        .filter(|(name, value)| {
-            !["maxTokens", "model", "modelAlias"].contains(&name.as_str()) && !value.is_null()
-        })
+        .filter(|(name, value)| !NOT_SETTINGS.contains(&name.as_str()) && !value.is_null())
         .map(|(name, value)| {
             (
                 name,
@@ -207,6 +258,12 @@ fn settings(exchange: &Exchange) -> (Provenance, BTreeMap<String, String>) {
             )
         });
     (parameters.provenance, texts.collect())
+}
+
+fn changed_lines(old: &str, new: &str) -> Vec<DiffLine> {
+    let mut lines = diff(old, new);
+    lines.retain(|line| !matches!(line, DiffLine::Same(_)));
+    lines
 }
 
 /// Every line of both texts.

@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 
 use super::history::{Entry, Rewrite};
 use super::source::{At, Source};
-use super::{Message, Part, Provenance};
+use super::{Contents, Message, Part, Provenance, Share};
 use crate::model::{Cost, Event, Origin, hex};
 
 const NOT_A_STEP: &str = "The wire keeps only the usage of a compaction, review or prediction, and of a step whose beginning is lost.";
@@ -78,7 +78,23 @@ impl Exchange {
         })
     }
 
-    pub fn system_prompt(&self) -> Part<String> {
+    pub(super) fn entries(&self) -> &[Entry] {
+        self.sent.as_ref().map_or(&[], |sent| &sent.messages)
+    }
+
+    /// The messages that are neither a reply nor a result.
+    pub(super) fn prompts(&self) -> impl Iterator<Item = Message> {
+        let is_prompt = |entry: &&Entry| matches!(entry, Entry::Message(..) | Entry::Summary(_));
+        (self.entries().iter().filter(is_prompt)).map(|entry| Message::read(entry, &self.source))
+    }
+}
+
+impl Contents for Exchange {
+    fn size_of(&self, message: usize) -> (Share, u64) {
+        self.source.size_of(&self.entries()[message])
+    }
+
+    fn system_prompt(&self) -> Part<String> {
         let (request, profile) = (
             self.record(|sent| sent.request),
             self.record(|sent| sent.system_prompt),
@@ -103,7 +119,7 @@ impl Exchange {
         }
     }
 
-    pub fn tools(&self) -> Part<Vec<Tool>> {
+    fn tools(&self) -> Part<Vec<Tool>> {
         match Vec::deserialize(&self.record(|sent| sent.tools)["tools"]) {
             Err(_) => self.absent("The wire has no tool definitions for this call."),
             Ok(tools)
@@ -121,7 +137,7 @@ impl Exchange {
         }
     }
 
-    pub fn parameters(&self) -> Part<Map<String, Value>> {
+    fn parameters(&self) -> Part<Map<String, Value>> {
         match (self.record(|sent| sent.request), self.event.call()) {
             (Value::Object(mut request), _) => {
                 request.retain(|key, _| PARAMETERS.contains(&key.as_str()));
@@ -143,15 +159,11 @@ impl Exchange {
         }
     }
 
-    pub fn message_count(&self) -> usize {
+    fn message_count(&self) -> usize {
         self.entries().len()
     }
 
-    pub(super) fn entries(&self) -> &[Entry] {
-        self.sent.as_ref().map_or(&[], |sent| &sent.messages)
-    }
-
-    pub fn messages(&self, range: Range<usize>) -> Part<Vec<Message>> {
+    fn messages(&self, range: Range<usize>) -> Part<Vec<Message>> {
         let Some(sent) = &self.sent else {
             return Part::unavailable(NOT_A_STEP);
         };
@@ -171,7 +183,7 @@ impl Exchange {
         Part::reconstructed(messages.collect(), note)
     }
 
-    pub fn response(&self) -> Part<Message> {
+    fn response(&self) -> Part<Message> {
         if self.reply.is_empty() {
             return self.absent("The wire has no reply for this step.");
         }

@@ -63,9 +63,23 @@ pub enum Block {
     Missing {
         reason: &'static str,
     },
+    /// A part of a captured body that is none of those.
+    Other {
+        value: Value,
+    },
 }
 
-fn text(value: &Value) -> String {
+impl Block {
+    pub(super) fn into_text(self) -> String {
+        match self {
+            Self::Text { text } => text,
+            Self::Other { value } => value.to_string(),
+            other => serde_json::to_string(&other).unwrap_or_default(),
+        }
+    }
+}
+
+pub(super) fn text(value: &Value) -> String {
     value.as_str().unwrap_or_default().to_owned()
 }
 
@@ -76,6 +90,13 @@ pub(super) const SUMMARY: &str = "compaction_summary";
 impl Message {
     pub fn is_reminder(&self) -> bool {
         self.origin.as_deref() == Some(REMINDER)
+    }
+
+    pub(super) fn first_text(&self) -> Option<&str> {
+        self.content.iter().find_map(|block| match block {
+            Block::Text { text } => Some(text.as_str()),
+            _ => None,
+        })
     }
 
     pub(super) fn read(entry: &Entry, source: &Source) -> Self {
@@ -126,7 +147,7 @@ impl Message {
         }
     }
 
-    fn recorded(role: &str, content: Vec<Block>) -> Self {
+    pub(super) fn recorded(role: &str, content: Vec<Block>) -> Self {
         Self {
             role: role.to_owned(),
             provenance: Provenance::Recorded,
@@ -259,16 +280,19 @@ fn block(part: &Value) -> Block {
                 .flatten()
                 .find_map(|(_, value)| value["url"].as_str())
                 .unwrap_or_default();
-            let reference = match url.split_once(',') {
-                Some((head, data)) if head.starts_with("data:") => {
-                    format!("{head},… ({} characters)", data.len())
-                }
-                _ => url.to_owned(),
-            };
             Block::Media {
                 kind: kind.to_owned(),
-                reference,
+                reference: media_reference(url),
             }
         }
+    }
+}
+
+pub(super) fn media_reference(url: &str) -> String {
+    match url.split_once(',') {
+        Some((head, data)) if head.starts_with("data:") => {
+            format!("{head},… ({} characters)", data.len())
+        }
+        _ => url.to_owned(),
     }
 }

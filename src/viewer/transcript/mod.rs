@@ -1,13 +1,15 @@
 //! Rebuilds what a call sent and what it got back. This and `view` are the only code that keeps
 //! content, and `tests/layers.rs` keeps anything that exports from importing either.
 //!
-//! Kimi Code stores no request body, so each part says how far it can be trusted.
+//! Kimi Code stores no request body, so unless `tap` captured one, each part says how far it can be trusted.
 
+mod captured;
 mod changes;
+mod comparison;
+mod contents;
 mod excerpt;
 mod exchange;
 mod history;
-mod json;
 mod message;
 mod note_writer;
 mod notes;
@@ -21,7 +23,10 @@ mod trail;
 
 use serde::Serialize;
 
+pub use self::captured::{Captured, Difference, Section};
 pub use self::changes::{Changes, DiffLine, MessageChanges, Unknown, diff};
+pub use self::comparison::Comparison;
+pub use self::contents::Contents;
 pub use self::exchange::{Exchange, Tool};
 pub use self::history::Rewrite;
 pub use self::message::{Block, Message, REMINDER};
@@ -35,6 +40,8 @@ pub use self::title::title;
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Provenance {
+    /// The bytes that were sent or received.
+    Captured,
     /// The wire holds it, for this call.
     Recorded,
     /// Worked out by Kimi Code's rules, as far as we know them.
@@ -45,13 +52,20 @@ pub enum Provenance {
 #[derive(Clone, Debug, Serialize)]
 pub struct Part<T> {
     pub provenance: Provenance,
-    /// Why it is not recorded.
+    /// Why it is not recorded, or not whole.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub note: Option<&'static str>,
     pub value: Option<T>,
 }
 
 impl<T> Part<T> {
+    fn captured(value: T) -> Self {
+        Self {
+            provenance: Provenance::Captured,
+            ..Self::recorded(value)
+        }
+    }
+
     fn recorded(value: T) -> Self {
         Self {
             provenance: Provenance::Recorded,

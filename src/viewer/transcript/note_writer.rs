@@ -10,7 +10,7 @@ use super::history::Entry;
 use super::notes::{CallNote, Notes, Places, PreviousStep, Purpose, ToolNote};
 use super::replay::{Item, Stop};
 use super::source::{At, Wire, parse};
-use super::{Exchange, Tool, excerpt};
+use super::{Contents, Exchange, Tool, excerpt};
 use crate::ingest::Job;
 use crate::kimi::wire::Kind;
 use crate::model::{Call, Detail, Event, Fingerprint, Millis, Name};

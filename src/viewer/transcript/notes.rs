@@ -141,6 +141,16 @@ impl Notes {
     }
 }
 
+impl CallNote {
+    pub fn origin(&self) -> &Origin {
+        &self.places.origin
+    }
+
+    pub fn event(&self) -> &Event {
+        &self.places.event
+    }
+}
+
 impl ToolNote {
     /// Its call and its result, as far as the wire has them.
     pub fn messages(&self) -> [Option<Message>; 2] {

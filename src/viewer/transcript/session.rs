@@ -1,17 +1,17 @@
 //! A session's calls. Its name is only ever compared with those on disk, never joined to a path.
 
 use std::collections::HashSet;
-use std::io;
 use std::path::Path;
 
 use super::note_writer::NoteWriter;
 use super::replay::replay;
 use super::source::Wire;
-use super::{Exchange, Notes, title};
+use super::{Notes, title};
 use crate::ingest::{self, Families, Health, Job, Reading};
 use crate::kimi::layout::is_absence;
 use crate::kimi::wire::Depth;
-use crate::model::{Event, Fingerprint, Name, Origin, Uid, WireId};
+use crate::model::{Event, Fingerprint, Millis, Name, Origin, Uid, WireId};
+use crate::tap::{Captures, Revision};
 use crate::viewer::costs::Costs;
 
 #[derive(Debug, thiserror::Error)]
@@ -30,8 +30,13 @@ pub enum TranscriptError {
 pub struct Session<'r> {
     pub id: Name,
     /// Of its files, before they were read.
-    pub stamp: Fingerprint,
+    stamp: Fingerprint,
     pub costs: Costs<'r>,
+    pub has_exclusions: bool,
+    /// `None` if nothing has been captured.
+    captures: Option<&'r Captures>,
+    /// Of the captures, before they were read. `None` if they cannot be.
+    pub revision: Option<Revision>,
     /// Its own wires, among those that may have a claim to their records.
     jobs: Vec<Job>,
     /// The wires that are links out of their session's folder. They are counted, and not shown.
@@ -60,6 +65,7 @@ pub(super) fn is_inside(file: &Path, dir: &Path) -> bool {
 impl<'r> Session<'r> {
     pub fn find(
         reading: &'r Reading,
+        captures: Option<&'r Captures>,
         families: &mut Families,
         id: &str,
     ) -> Result<Self, TranscriptError> {
@@ -70,7 +76,13 @@ impl<'r> Session<'r> {
         let outside = jobs
             .iter()
             .filter(|job| !is_inside(job.path.file(), job.path.session_dir()));
+        let revision = captures
+            .map_or(Ok(Revision::default()), Captures::revision)
+            .ok();
         let session = Self {
+            has_exclusions: !reading.exclude.is_empty(),
+            captures: captures.filter(|_| revision != Some(Revision::default())),
+            revision,
             id: Name::new(id),
             stamp,
             costs: Costs(&reading.prices),
@@ -112,6 +124,29 @@ impl<'r> Session<'r> {
         self.own_jobs().next()?.session.forked_from.as_ref()
     }
 
+    /// The sessions whose calls it may have inherited, each with the time of the fork that was made of it.
+    pub fn sources(&self) -> Vec<(&Name, Millis)> {
+        let (mut sources, mut fork) = (Vec::<(&Name, Millis)>::new(), &self.id);
+        while let Some(info) = self.jobs_of(fork).next().map(|job| &job.session)
+            && let Some((source, forked)) = info.forked_from.as_ref().zip(info.created)
+            && *source != self.id
+            && sources.iter().all(|(known, _)| *known != source)
+        {
+            sources.push((source, forked));
+            fork = source;
+        }
+        sources
+    }
+
+    pub fn captures(&self) -> Option<&Captures> {
+        self.captures
+    }
+
+    /// Changes when its files or the captures do.
+    pub fn page_version(&self) -> u64 {
+        self.stamp.0 ^ self.revision.map_or(1, |it| it.0.cast_unsigned())
+    }
+
     pub fn forks(&self) -> Vec<Name> {
         let is_fork = |job: &&Job| job.session.forked_from.as_ref() == Some(&self.id);
         let forks = self.jobs.iter().filter(is_fork);
@@ -127,7 +162,7 @@ impl<'r> Session<'r> {
         health
     }
 
-    fn unshown(&self) -> impl Iterator<Item = String> {
+    pub fn unshown(&self) -> impl Iterator<Item = String> {
         let is_unshown =
             |job: &&Job| job.origin.session == self.id && self.outside.contains(&job.path.id());
         self.jobs.iter().filter(is_unshown).map(|job| {
@@ -157,27 +192,5 @@ impl<'r> Session<'r> {
         }
         notes.set_copies_aside();
         Ok(notes)
-    }
-
-    pub fn exchange(&self, uid: Uid) -> Result<Exchange, TranscriptError> {
-        let notes = self.notes()?;
-        let exchange = notes.call(uid).and_then(|call| notes.exchange(call).ok());
-        exchange.ok_or(TranscriptError::NoCall(uid))
-    }
-
-    /// Agent by agent, without those that a fork inherited. The inner error is the first that `each` gave.
-    pub fn exchanges(
-        &self,
-        mut each: impl FnMut(&Exchange) -> io::Result<()>,
-    ) -> Result<io::Result<()>, TranscriptError> {
-        self.unshown()
-            .for_each(|warning| tracing::warn!("{warning}"));
-        let mut counted = HashSet::new();
-        self.survey(Depth::Calls, |origin, event| {
-            counted.extend((origin.session == self.id).then(|| event.uid()));
-        });
-        let notes = self.notes()?;
-        let mut own = notes.calls.iter().filter(|call| counted.remove(&call.uid));
-        Ok(own.try_for_each(|call| each(&notes.exchange(call)?)))
     }
 }

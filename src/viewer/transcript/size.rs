@@ -1,13 +1,13 @@
 //! What a request is made of. The wire has no count of tokens for a part, so these are estimates.
 
-use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
 
 use foldhash::HashMap;
 
 use super::history::Entry;
 use super::message::SUMMARY;
-use super::{Block, Exchange, Message, Tool};
+use super::source::Source;
+use super::{Block, Contents, Exchange, Message, Tool};
 
 /// About right for English and for code, with the tokenizers in use.
 const BYTES_A_TOKEN: u64 = 4;
@@ -39,6 +39,10 @@ impl Tool {
 }
 
 impl Message {
+    pub(super) fn size(&self) -> (Share, u64) {
+        (self.share(), self.bytes())
+    }
+
     fn share(&self) -> Share {
         match self.role.as_str() {
             "assistant" => Share::Replies,
@@ -58,6 +62,7 @@ impl Message {
             Block::ToolCall {
                 name, arguments, ..
             } => name.len() + arguments.to_string().len(),
+            Block::Other { value } => value.to_string().len(),
             Block::Media { .. } | Block::Missing { .. } => 0,
         });
         bytes.sum::<usize>() as u64
@@ -69,24 +74,33 @@ impl Message {
 #[derive(Debug, Default)]
 pub struct Sizes(Mutex<HashMap<Entry, (Share, u64)>>);
 
-impl Exchange {
-    fn size_of(&self, entry: &Entry) -> (Share, u64) {
-        let sizes = self.source.wire.sizes.0.lock();
-        let mut sizes = sizes.unwrap_or_else(PoisonError::into_inner);
+impl Source {
+    pub(super) fn size_of(&self, entry: &Entry) -> (Share, u64) {
+        let mut sizes = self
+            .wire
+            .sizes
+            .0
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
         if let Some(size) = sizes.get(entry) {
             return *size;
         }
-        let message = Message::read(entry, &self.source);
-        let size = (message.share(), message.bytes());
+        let size = Message::read(entry, self).size();
         sizes.insert(entry.clone(), size);
         size
     }
+}
 
+impl Exchange {
     /// The tokens of the system prompt, the tools and the first `messages`. It is the lower of two
     /// estimates, by their size and by their share of the billed input, so as to invent no miss.
     pub(super) fn prefix_tokens(&self, messages: usize) -> u64 {
-        let bytes =
-            |entries: &[Entry]| -> u64 { entries.iter().map(|entry| self.size_of(entry).1).sum() };
+        let bytes = |entries: &[Entry]| -> u64 {
+            entries
+                .iter()
+                .map(|entry| self.source.size_of(entry).1)
+                .sum()
+        };
         let (kept, dropped) = self.entries().split_at(messages.min(self.message_count()));
         let tools: u64 = self.tools().value.iter().flatten().map(Tool::bytes).sum();
         let prefix =
@@ -97,24 +111,5 @@ impl Exchange {
             .call()
             .map_or(0, |call| call.tokens.total_input());
         estimated_tokens(prefix).min((billed as f64 * share) as u64)
-    }
-
-    /// Estimated tokens, of the shares that have any.
-    pub fn shares(&self) -> BTreeMap<Share, u64> {
-        let mut shares = BTreeMap::new();
-        let mut add = |share, bytes: u64| *shares.entry(share).or_default() += bytes;
-        let prompt = self.system_prompt().value.unwrap_or_default();
-        add(Share::SystemPrompt, prompt.len() as u64);
-        for tool in self.tools().value.unwrap_or_default() {
-            let share = tool.mcp_server().map_or(Share::Tools, |_| Share::McpTools);
-            add(share, tool.bytes());
-        }
-        for entry in self.entries() {
-            let (share, bytes) = self.size_of(entry);
-            add(share, bytes);
-        }
-        let used = shares.into_iter().filter(|(_, bytes)| *bytes > 0);
-        used.map(|(share, bytes)| (share, estimated_tokens(bytes)))
-            .collect()
     }
 }

@@ -1,10 +1,13 @@
 //! What the viewer's pages say. How they look and behave is tested in a browser, in the interop run.
 
+mod captures;
 mod changes;
 mod excluded;
 mod front;
+mod joining;
 mod kept;
 mod session;
+mod tapped;
 mod why;
 
 use std::path::Path;
