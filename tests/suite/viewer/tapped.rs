@@ -34,7 +34,9 @@ pub fn marks(id: &str, output: u64) -> Marks<'_> {
 
 impl<'u> Tapped<'u> {
     pub fn new(user: &'u User, name: &str) -> Self {
-        Self::of(user, Writer::new(&user.home(), name), 1_790_000_000_000)
+        // Recent, since old captures expire.
+        let start = Millis::now().get() - 60_000;
+        Self::of(user, Writer::new(&user.home(), name), start)
     }
 
     pub fn of(user: &'u User, wire: Writer, now: u64) -> Self {
