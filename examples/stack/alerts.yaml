@@ -34,6 +34,13 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.host_name }} has set aside {{ $value }} damaged rows of its state, which cannot be sent. Check its disk."
+      - alert: KimiOtelOutdated
+        # The pattern is of the versions that you no longer want. Release 0.1.0 sends none.
+        expr: kimi_otel_wires unless ignoring (version) kimi_otel_build_info{version!~"0[.]1[.].*"}
+        for: 1h
+        labels: { severity: info }
+        annotations:
+          summary: "{{ $labels.host_name }} runs an old kimi-otel. Upgrade it, and restart the bridge."
       - alert: KimiOtelUnpriced
         expr: delta(kimi_otel_unpriced_calls[1h]) > 0
         labels: { severity: info }

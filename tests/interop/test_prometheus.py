@@ -13,14 +13,15 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 import yaml
+from cases import CASES
 from processes import free_port, running
-from servers import TOKEN, prometheus, recorder
+from servers import TOKEN, bridge, prometheus, recorder
 from test_dashboards import queries
 from tools import BIN, BRIDGE, ROOT
 
 INTERVAL = 0.5
 SAMPLES_AFTER_A_CHANGE = 60
-DEMO, CASES, EXAMPLES = ROOT / "fixtures" / "demo", ROOT / "fixtures" / "cases", ROOT / "examples"
+DEMO, EXAMPLES = ROOT / "fixtures" / "demo", ROOT / "examples"
 
 
 def as_of_now(text):
@@ -202,6 +203,11 @@ def test_every_query_of_the_dashboards_returns_data(fed):
 def test_every_alert_fires_for_a_sick_machine_or_a_silent_one(fed):
     group, _spending = yaml.safe_load((EXAMPLES / "stack" / "alerts.yaml").read_text())["groups"]
     for rule in group["rules"]:
+        if rule["alert"] == "KimiOtelOutdated":
+            ours = bridge(ROOT, "--version").split()[1]
+            assert not fed[0].query(rule["expr"])
+            assert len(fed[0].query(rule["expr"].replace("0[.]1[.].*", ours))) == 2
+            continue
         is_silence = rule["alert"] == "KimiOtelSilent"
         assert len(fed[0].query(rule["expr"])) == (0 if is_silence else 1), rule["alert"]
         assert len(fed[0].query(rule["expr"], time=time.time() + 5 * 86400)) == (2 if is_silence else 0), rule["alert"]

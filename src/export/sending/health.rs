@@ -34,7 +34,9 @@ pub fn gauges(status: &Status, is_final: bool) -> Vec<Gauge> {
             points: points.collect(),
         }
     };
+    let version = BTreeMap::from([(env!("CARGO_PKG_VERSION"), 1)]);
     vec![
+        labelled("kimi_otel.build_info", "version", &version),
         plain("kimi_otel.wires", status.wires),
         plain("kimi_otel.finished", is_final.into()),
         plain("kimi_otel.unreadable_files", status.unreadable.len() as u64),
