@@ -6,7 +6,7 @@
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{self, Path, PathBuf};
-use std::process::{Child, Command, ExitCode, Stdio};
+use std::process::{Command, ExitCode};
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
@@ -83,7 +83,7 @@ fn bridge_as_a_service(config: &Config) -> Result<Command> {
     Ok(command)
 }
 
-fn spawn(mut command: Command, dir: &Path) -> Result<Child> {
+fn spawn(command: Command, dir: &Path) -> Result<process::Detached> {
     let path = Launch::log(dir);
     let open = || {
         platform::create_private_dir(dir)?;
@@ -93,11 +93,7 @@ fn spawn(mut command: Command, dir: &Path) -> Result<Child> {
         platform::private_file().append(true).open(&path)
     };
     let log = open().with_context(|| format!("cannot write {}", path.display()))?;
-    command
-        .stdin(Stdio::null())
-        .stdout(Stdio::null())
-        .stderr(log);
-    Ok(process::detach(&mut command).spawn()?)
+    Ok(process::detach(command, log)?)
 }
 
 fn size(file: &Path) -> u64 {

@@ -19,10 +19,6 @@ pub fn hook(config: &Config, action: ServiceAction) -> Result<ExitCode> {
     let mut out = io::stdout();
     match action {
         ServiceAction::Install => {
-            // There a child inherits the pipes that Kimi Code waits on.
-            if cfg!(windows) {
-                bail!("on Windows, `kimi-otel service install` keeps the bridge running");
-            }
             if hooks.is_empty() {
                 bail!(
                     "`homes` has only patterns; call `kimi-otel start` where their homes are made"

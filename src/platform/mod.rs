@@ -119,15 +119,15 @@ pub fn private_file() -> OpenOptions {
 
 /// Changes when a file is replaced by another of the same name.
 #[cfg(unix)]
-pub fn file_id(metadata: &Metadata) -> u64 {
-    std::os::unix::fs::MetadataExt::ino(metadata)
+pub fn file_id(_: &Path, metadata: &Metadata) -> io::Result<u64> {
+    Ok(std::os::unix::fs::MetadataExt::ino(metadata))
 }
 
-#[cfg(not(unix))]
-pub fn file_id(metadata: &Metadata) -> u64 {
-    metadata
-        .created()
-        .map_or(0, |time| crate::model::Millis::from(time).get())
+/// The time of creation would not do: NTFS hands it on to a replacement, and others have none.
+#[cfg(windows)]
+pub fn file_id(path: &Path, _: &Metadata) -> io::Result<u64> {
+    let file = winapi_util::Handle::from_path_any(path)?;
+    Ok(winapi_util::file::information(&file)?.file_index())
 }
 
 /// Starts listening now; the future ends at the first request to stop. Needs a Tokio context.

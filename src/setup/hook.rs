@@ -13,7 +13,12 @@ use crate::platform::{process, text};
 const EVENTS: [&str; 2] = ["SessionStart", "Stop"];
 const TIMEOUT_SECONDS: i64 = 5;
 /// To Kimi Code, an exit status of 2 means "block". The comment marks the entry as ours.
-const ENDING: &str = " >/dev/null 2>&1 || true # kimi-otel";
+/// It runs a hook with Node's default shell, which is `cmd` on Windows.
+const ENDING: &str = if cfg!(windows) {
+    " >NUL 2>&1 & exit 0 & rem kimi-otel"
+} else {
+    " >/dev/null 2>&1 || true # kimi-otel"
+};
 
 /// No message quotes the file, which holds API keys.
 #[derive(Debug, thiserror::Error)]
@@ -48,9 +53,7 @@ impl Hook {
     pub fn missing_file(&self) -> Option<PathBuf> {
         let (_, hooks) = self.read().ok()?;
         let command = hooks.iter().find_map(our_command)?;
-        // The reverse of `process::quote`.
-        let words = command.strip_prefix('\'')?.strip_suffix('\'')?.split("' '");
-        let words: Vec<_> = words.map(|word| word.replace(r"'\''", "'")).collect();
+        let words = process::unquote(command)?;
         let config = words.iter().skip_while(|word| *word != "--config").nth(1);
         let mut files = words.first().into_iter().chain(config).map(PathBuf::from);
         files.find(|file| !file.is_file())

@@ -162,11 +162,12 @@ impl Store {
 
     /// Changes when the journal is copied, as a restore from a backup does.
     pub fn file_fingerprint(&self) -> Fingerprint {
-        let of = |metadata: fs::Metadata| {
+        let of = |path: &Path| -> std::io::Result<_> {
+            let metadata = path.metadata()?;
             let created = metadata.created().map_or(Millis::EPOCH, Millis::from);
-            Fingerprint(platform::file_id(&metadata)).and_number(created.get())
+            Ok(Fingerprint(platform::file_id(path, &metadata)?).and_number(created.get()))
         };
-        self.dir.join(FILE).metadata().map(of).unwrap_or_default()
+        of(&self.dir.join(FILE)).unwrap_or_default()
     }
 
     /// Rewrites the file if something was erased from it: SQLite leaves deleted rows in place.
@@ -199,9 +200,8 @@ fn lock(dir: &Path) -> Result<File, Fault> {
 
 fn file_ids(dir: &Path) -> std::io::Result<[u64; 2]> {
     let id = |name| {
-        dir.join(name)
-            .metadata()
-            .map(|metadata| platform::file_id(&metadata))
+        let path = dir.join(name);
+        platform::file_id(&path, &path.metadata()?)
     };
     Ok([id(FILE)?, id(LOCK)?])
 }

@@ -2,6 +2,8 @@
 
 // Clippy takes only `#[test]` functions for test code, and not their helpers.
 #![allow(clippy::unwrap_used, clippy::expect_used)]
+// Some helpers serve only the tests that need Linux, signals or a POSIX shell.
+#![cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports))]
 
 mod background;
 mod behind;

@@ -224,8 +224,9 @@ impl Follower {
     /// True if a home appeared, vanished or was replaced.
     fn find_homes(&mut self) -> bool {
         let with_id = |home: &PathBuf| {
-            let sessions = home.join(SESSIONS).metadata().ok()?;
-            Some((super::real_path(home), platform::file_id(&sessions)))
+            let sessions = home.join(SESSIONS);
+            let id = platform::file_id(&sessions, &sessions.metadata().ok()?).ok()?;
+            Some((super::real_path(home), id))
         };
         let homes: HashMap<_, _> = self
             .reading

@@ -42,7 +42,7 @@ impl<'b> Lines<'b> {
         buffer: &'b mut Vec<u8>,
     ) -> io::Result<Self> {
         let file = File::open(path)?;
-        let stamp = Stamp::of(&file.metadata()?)?;
+        let stamp = Stamp::of(path, &file.metadata()?)?;
         buffer.resize(2 * READ_BYTES, 0);
         buffer.shrink_to_fit();
         let mut lines = Self {

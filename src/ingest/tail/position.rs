@@ -20,19 +20,19 @@ pub struct Stamp {
 
 impl Stamp {
     /// Fails for anything but a plain file: opening a pipe would block.
-    pub fn of(metadata: &Metadata) -> io::Result<Self> {
+    pub fn of(path: &Path, metadata: &Metadata) -> io::Result<Self> {
         if !metadata.is_file() {
             return Err(io::Error::other("it is not a regular file"));
         }
         Ok(Self {
             size: metadata.len(),
             modified_nanos: modified(metadata),
-            file_id: platform::file_id(metadata),
+            file_id: platform::file_id(path, metadata)?,
         })
     }
 
     pub fn of_file(path: &Path) -> io::Result<Self> {
-        Self::of(&path.metadata()?)
+        Self::of(path, &path.metadata()?)
     }
 
     /// `None` for each that is missing.
