@@ -105,6 +105,10 @@ fn lasting_program(state_dir: &Path, dirs: &UserDirs) -> io::Result<PathBuf> {
         .as_file()
         .set_permissions(real.metadata()?.permissions())?;
     draft.as_file().sync_all()?;
+    if cfg!(windows) && copy.exists() {
+        // There a running program cannot be replaced, but it can be renamed.
+        fs::rename(&copy, copy.with_extension("old"))?;
+    }
     draft.persist(&copy)?;
     tracing::info!(
         "this program's folder may not outlast an upgrade, so a copy runs from {}; install again after each upgrade",
@@ -114,10 +118,61 @@ fn lasting_program(state_dir: &Path, dirs: &UserDirs) -> io::Result<PathBuf> {
 }
 
 fn is_passing(path: &Path, dirs: &UserDirs) -> bool {
-    let is_version_or_cache = |part: &OsStr| {
-        let part = part.to_string_lossy();
-        part.contains(env!("CARGO_PKG_VERSION")) || part == "_npx" || part.starts_with("archive-v")
-    };
+    // The name of a home says nothing of what is in it.
+    let mut folders = path.strip_prefix(&dirs.home).unwrap_or(path).iter();
     // On Windows, programs are installed in the folder that also holds the caches.
-    cfg!(unix) && path.starts_with(&dirs.cache) || path.iter().any(is_version_or_cache)
+    cfg!(unix) && path.starts_with(&dirs.cache)
+        || folders.any(|name| is_passing_folder(&name.to_string_lossy().to_lowercase()))
+}
+
+/// A cache, a folder for one shell, or one version of this program or of the Node or Python that installed it.
+fn is_passing_folder(name: &str) -> bool {
+    const NAMES: [&str; 5] = [".cache", "cache", "caches", "_npx", "fnm_multishells"];
+    let is_version = |text: &str| text.split('.').filter(|part| !part.is_empty()).count() >= 3;
+    let mut numbers = name.split(|c: char| !c.is_ascii_digit() && c != '.');
+    NAMES.contains(&name)
+        || name.starts_with("archive-v")
+        || name.starts_with("bunx-")
+        || numbers.any(is_version)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_path_that_no_cleanup_or_upgrade_removes_lasts() {
+        let home = PathBuf::from("/home/u1.2.3");
+        let dirs = UserDirs {
+            config: home.join(".config"),
+            state: home.join(".local/state"),
+            cache: home.join(".cache"),
+            home,
+        };
+        let passes = |folder| is_passing(&dirs.home.join(folder).join(APP), &dirs);
+        for folder in [
+            ".npm/_npx/5f3a/node_modules/.bin",
+            ".nvm/versions/node/v24.1.0/bin",
+            ".pyenv/versions/3.11.7/bin",
+            ".local/pipx/.cache/9d1e/bin",
+            "Library/Caches/pnpm/dlx/7c/node_modules/.bin",
+            "AppData/Local/pipx/pipx/Cache/9d1e/Scripts",
+            "/run/user/1000/fnm_multishells/81_17/bin",
+            "/scratch/uv/archive-v0/Xk/bin",
+            "/opt/homebrew/Cellar/kimi-otel/0.2.0/bin",
+            "/tmp/bunx-1000-kimi-otel/node_modules/.bin",
+        ] {
+            assert!(passes(folder), "{folder}");
+        }
+        for folder in [
+            ".local/bin",
+            ".cargo/bin",
+            ".local/share/uv/tools/kimi-otel/bin",
+            "Library/Python/3.11/bin",
+            "AppData/Roaming/npm/node_modules/kimi-otel/bin",
+            "/usr/local/bin",
+        ] {
+            assert!(!passes(folder), "{folder}");
+        }
+    }
 }
