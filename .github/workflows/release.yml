@@ -3,51 +3,68 @@ name: Release
 on:
   push:
     tags: ["v*"]
+  # Builds and tries all five, and publishes nothing.
+  workflow_dispatch:
 
 permissions:
   contents: read
 
+defaults:
+  run: { shell: bash }
+
 jobs:
   build:
     strategy:
+      fail-fast: false
       matrix:
-        include:
-          - { os: ubuntu-22.04, name: linux-x86_64 }
-          - { os: ubuntu-22.04-arm, name: linux-aarch64 }
-          - { os: macos-latest, name: macos-aarch64 }
-          - { os: macos-15-intel, name: macos-x86_64 }
-          - { os: windows-latest, name: windows-x86_64 }
+        os: [ubuntu-24.04, ubuntu-24.04-arm, macos-latest, macos-15-intel, windows-latest]
     runs-on: ${{ matrix.os }}
-    defaults:
-      run: { shell: bash }
+    env:
+      # So that the program needs no Visual C++ runtime.
+      CARGO_TARGET_X86_64_PC_WINDOWS_MSVC_RUSTFLAGS: -C target-feature=+crt-static
     steps:
       - uses: actions/checkout@v4
+        with: { persist-credentials: false }
       - run: rustup default 1.95
+      - if: runner.os == 'Linux'
+        run: sudo apt-get update && sudo apt-get install -y musl-tools
       - run: cargo test --locked --lib
-      - run: cargo install --locked --path . --root kimi-otel
-      - name: Try it, and add the manual and completions
+      - run: pipx install 'maturin>=1.9,<2'
+      - run: packaging/build
+      - name: Install the archive
+        if: runner.os != 'Windows'
+        run: KIMI_OTEL_INSTALL_DIR=target/installed sh target/packages/install.sh target/packages
+      - name: Install the archive with Windows PowerShell
+        if: runner.os == 'Windows'
+        shell: powershell
+        env: { KIMI_OTEL_INSTALL_DIR: target/installed }
+        run: target/packages/install.ps1 target/packages
+      - name: Try each package
         run: |
-          kimi-otel/bin/kimi-otel export --stdout --home fixtures/demo > /dev/null
-          kimi-otel/bin/kimi-otel man kimi-otel/man
-          mkdir kimi-otel/completions dist
-          for shell in bash fish powershell zsh; do
-            kimi-otel/bin/kimi-otel completions "$shell" > "kimi-otel/completions/kimi-otel.$shell"
-          done
-          cp README.md LICENSE kimi-otel/
-          tar czf "dist/kimi-otel-${GITHUB_REF_NAME}-${{ matrix.name }}.tar.gz" kimi-otel/*
+          demo=(export --stdout --home fixtures/demo)
+          target/installed/kimi-otel "${demo[@]}" > /dev/null
+          pipx run --spec target/packages/*.whl kimi-otel "${demo[@]}" > /dev/null
+          npm install --global ./target/packages/*.tgz
+          kimi-otel "${demo[@]}" > /dev/null
+      - name: Check the tag
+        if: github.ref_type == 'tag'
+        run: test "$(kimi-otel --version)" = "kimi-otel ${GITHUB_REF_NAME#v}"
       - uses: actions/upload-artifact@v4
-        with: { name: "${{ matrix.name }}", path: dist }
+        with: { name: "${{ matrix.os }}", path: "target/packages/kimi*", if-no-files-found: error }
 
   publish:
+    if: github.event_name == 'push'
     needs: build
     runs-on: ubuntu-latest
     permissions:
       contents: write
     steps:
+      - uses: actions/checkout@v4
+        with: { persist-credentials: false }
       - uses: actions/download-artifact@v4
-        with: { merge-multiple: true }
+        with: { merge-multiple: true, path: packages }
       - run: |
-          sha256sum -- *.tar.gz > SHA256SUMS
-          gh release create "$GITHUB_REF_NAME" --repo "$GITHUB_REPOSITORY" --generate-notes -- *.tar.gz SHA256SUMS
+          packaging/add-installers packages "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/releases/download/$GITHUB_REF_NAME"
+          gh release create "$GITHUB_REF_NAME" --repo "$GITHUB_REPOSITORY" --generate-notes -- packages/*
         env:
           GH_TOKEN: ${{ github.token }}

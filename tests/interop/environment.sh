@@ -9,21 +9,11 @@ if ! cmp -s tests/interop/requirements.txt "$KIMI_OTEL_CACHE/venv/requirements.t
 fi
 export PATH="$KIMI_OTEL_CACHE/venv/bin:$PATH" PYTHONPATH="$PWD/tests/interop" PYTHONDONTWRITEBYTECODE=1
 
-# Takes PROGRAM:DEBIAN_PACKAGE pairs.
-need() {
-    local pair missing=()
-    for pair in "$@"; do
-        type -P "${pair%:*}" >/dev/null || missing+=("${pair#*:}")
-    done
-    if ((${#missing[@]} > 0)); then
-        if ((EUID != 0)); then
-            echo "please install: ${missing[*]}" >&2
-            return 1
-        fi
-        apt-get update -qq
-        DEBIAN_FRONTEND=noninteractive apt-get install -qq -y "${missing[@]}" >/dev/null
-    fi
-}
+# What `packaging/build` packs.
+STATIC_BINARY=$(realpath -m "${CARGO_TARGET_DIR:-target}/$(uname -m)-unknown-linux-musl/release/kimi-otel")
+export STATIC_BINARY
+
+source .ci/need.sh
 
 # Other people's programs run where loopback is the only network.
 offline() {

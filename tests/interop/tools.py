@@ -18,7 +18,8 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
 CACHE = Path(os.environ.get("KIMI_OTEL_CACHE") or Path.home() / ".cache" / "kimi-otel-interop")
-BRIDGE = Path(os.environ.get("CARGO_TARGET_DIR") or ROOT / "target").resolve() / "release" / "kimi-otel"
+TARGET = Path(os.environ.get("CARGO_TARGET_DIR") or ROOT / "target").resolve()
+BRIDGE = Path(os.environ.get("KIMI_OTEL_BINARY") or TARGET / "release" / "kimi-otel")
 BIN = CACHE / "bin"
 NODE_BIN = CACHE / "node" / "bin"
 KIMI_VERSIONS = ("2.11.1", "0.38.0")
@@ -62,15 +63,21 @@ def collector() -> None:
     cached("collector", manifest.read_text(), make)
 
 
+def conda(name: str, package: str) -> None:
+    def make() -> None:
+        if not shutil.which("micromamba"):
+            sys.exit(f"please install micromamba, to fetch {package}")
+        run("micromamba", "create", "-yq", "-p", CACHE / name, "-c", "conda-forge", package)
+
+    cached(f"conda-{name}", package, make)
+
+
 def node() -> None:
     def make() -> None:
         found = shutil.which("node")
         version = subprocess.check_output([found, "--version"], text=True) if found else "v0"
-        if int(re.findall(r"\d+", version)[0]) >= 24:
-            return
-        if not shutil.which("micromamba"):
-            sys.exit("Kimi Code needs Node 24: install it, or micromamba to fetch it")
-        run("micromamba", "create", "-yq", "-p", NODE_BIN.parent, "-c", "conda-forge", "nodejs=24")
+        if int(re.findall(r"\d+", version)[0]) < 24:
+            conda("node", "nodejs=24")
 
     cached("node", "24", make)
 
@@ -100,6 +107,8 @@ TOOLS: dict[str, Callable[[], None]] = {
         "grafana", "@grafana/schema@13.2.3", "@grafana/lezer-logql@0.4.2", "@lezer/lr@1", "typescript@5"
     ),
     "peers": peers,
+    "actionlint": lambda: conda("actionlint", "actionlint=1.7"),
+    "powershell": lambda: conda("powershell", "powershell=7"),
 }
 
 if __name__ == "__main__":
