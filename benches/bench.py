@@ -14,6 +14,7 @@ from pathlib import Path
 import command_rows
 import live_rows
 import statusline_row
+import tap_row
 import view_row
 from measure import Bench
 from sink import Sink
@@ -26,6 +27,8 @@ ROWS: dict[str, tuple[Callable[[Bench], None], list[str]]] = {
     "export": (command_rows.export, list(SHAPES)),
     "report": (command_rows.report, list(SHAPES)),
     "others": (command_rows.others, ["default"]),
+    "tap": (tap_row.calls, ["small"]),
+    "tap-start": (tap_row.start, ["small"]),
     "idle": (live_rows.idle, ["10-times"]),
     "since": (command_rows.since, ["10-times"]),
     "statusline": (statusline_row.statusline, ["10-times"]),

@@ -1,5 +1,6 @@
 //! The command line, as typed.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum};
@@ -86,7 +87,7 @@ pub enum Command {
         after_help = "Examples:\n  kimi-otel resend --since 2027-01-01 --endpoint https://new.example.com\n  kimi-otel resend --to company --since all"
     )]
     Resend(Resend),
-    /// Delete events from the journal, for good; they are not read or sent again
+    /// Delete events from the journal, and captures, for good; they are not read or sent again
     #[command(
         after_help = "Examples:\n  kimi-otel forget --before 90d\n  kimi-otel forget --session session_4f8e…"
     )]
@@ -112,6 +113,11 @@ pub enum Command {
         #[arg(value_enum)]
         action: ServiceAction,
     },
+    /// Run Kimi Code, and keep its exact requests and responses on this machine
+    #[command(
+        after_help = "Examples:\n  kimi-otel tap\n  kimi-otel tap -- kimi --continue\n  kimi-otel tap -- npx @moonshot-ai/kimi-code -p 'Explain main.rs'"
+    )]
+    Tap(Tap),
     /// See sessions, requests and responses on a local page
     View(View),
     /// Print a call's request and response as JSON
@@ -202,6 +208,16 @@ pub struct Forget {
     /// What belongs to this session.id; with --before, only its older events
     #[arg(long, value_name = "ID")]
     pub session: Option<String>,
+}
+
+#[derive(Debug, Args)]
+pub struct Tap {
+    /// Kimi Code, or something that starts it [default: kimi]
+    #[arg(trailing_var_arg = true)]
+    pub command: Vec<OsString>,
+    /// Be the process that stores what `tap`'s command sends
+    #[arg(long, hide = true)]
+    pub recorder: bool,
 }
 
 #[derive(Debug, Args)]

@@ -8,6 +8,7 @@ use jiff::tz::TimeZone;
 
 use super::args::Forget;
 use super::bad_usage;
+use super::tap::{self, Forgotten};
 use crate::config::{Config, ConfigError, parse_moment};
 use crate::kimi::layout::wires_of;
 use crate::model::{Millis, Name, SessionKey};
@@ -16,21 +17,50 @@ use crate::store::{Fault, Forgetting, Store, Survives};
 
 pub fn forget(config: &Config, options: &Forget) -> Result<ExitCode> {
     let before = options.before.as_deref().map(parse_limit).transpose()?;
-    let (dir, session) = (config.state_dir()?, options.session.as_deref());
+    let (before, session) = (before.unwrap_or(Millis::MAX), options.session.as_deref());
+    let dir = config.state_dir()?;
+    let is_captured = session.is_some_and(|id| tap::has_session(config, id));
     let store = match (Store::own_or_visit(&dir), session) {
         (Err(error), Some(id))
             if matches!(error.fault, Fault::Missing) && is_in_homes(config, id)? =>
         {
-            Store::own(&dir)?
+            Store::own(&dir)
         }
-        (store, _) => store?,
+        (store, _) => store,
+    };
+    let key = match (&store, session) {
+        (Ok(store), Some(id)) if !is_captured => Some(find_session(store, config, id)?),
+        _ => session.map(SessionKey::of),
     };
     let what = Forgetting {
-        before: before.unwrap_or(Millis::MAX),
-        session: session
-            .map(|id| find_session(&store, config, id))
-            .transpose()?,
+        before,
+        session: key,
     };
+    // A fault in the one does not keep the other.
+    let is_known = store.is_ok() || is_captured || session.is_none();
+    let captures = is_known.then(|| forget_captures(config, before, session));
+    match (store, captures.unwrap_or(Ok(false))) {
+        (Err(error), captures @ (Ok(true) | Err(_))) if matches!(error.fault, Fault::Missing) => {
+            captures?;
+        }
+        (store, captures) => forget_events(&store?, what).and(captures.map(drop))?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// False if nothing has ever been captured.
+fn forget_captures(config: &Config, before: Millis, session: Option<&str>) -> Result<bool> {
+    let deleted = match tap::forget(config, before, session)? {
+        Forgotten::NoCaptures => return Ok(false),
+        Forgotten::Attempts(count) => format!("{} captured request(s)", grouped(count as u64)),
+        Forgotten::All => "all captured requests, since their file was damaged".to_owned(),
+    };
+    writeln!(io::stdout(), "Deleted {deleted}.")?;
+    Ok(true)
+}
+
+fn forget_events(store: &Store, what: Forgetting) -> Result<()> {
+    let is_of_session = what.session.is_some();
     let deleted = store.write(Survives::PowerLoss, |tx| tx.forget(what))?;
     let scrubbed = store.scrub();
     writeln!(
@@ -38,14 +68,13 @@ pub fn forget(config: &Config, options: &Forget) -> Result<ExitCode> {
         "Deleted {} event(s) from the journal. What an endpoint has got stays there, and so do Kimi Code's own files.",
         grouped(deleted)
     )?;
-    if session.is_some() {
+    if is_of_session {
         writeln!(
             io::stdout(),
             "What has not been read of that time will not be sent either."
         )?;
     }
-    scrubbed.context("their bytes are still in the file, until `forget` is run again")?;
-    Ok(ExitCode::SUCCESS)
+    scrubbed.context("their bytes are still in the file, until `forget` is run again")
 }
 
 fn parse_limit(text: &str) -> Result<Millis, ConfigError> {

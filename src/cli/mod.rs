@@ -16,6 +16,7 @@ mod show;
 mod status;
 mod statusline;
 mod summary;
+mod tap;
 
 use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
@@ -112,8 +113,9 @@ fn dispatch(Cli { command, places }: &Cli) -> Result<ExitCode> {
         }
         Command::Start(_) => background::start(&plain()?, places),
         Command::Stop => background::stop(&state_dir(&plain())?),
-        Command::View(options) => show::view(&plain()?, options),
-        Command::Show(options) => show::show(&plain()?, options),
+        Command::Tap(options) => tap::tap(plain()?, options),
+        Command::View(options) => show::view(&plain().inspect(tap::tidy)?, options),
+        Command::Show(options) => show::show(&plain().inspect(tap::tidy)?, options),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(*shell, &mut Cli::command(), "kimi-otel", &mut script);

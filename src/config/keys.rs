@@ -105,6 +105,8 @@ pub(super) const KEYS: &[Key] = &[
     key("homes", Shared, "~/.kimi-code and the desktop app's").kimi("KIMI_CODE_HOME"),
     key("state_dir", Shared, "the platform's state folder").kimi("KIMI_OTEL_STATE_DIR"),
     key("exclude", Shared, "nothing"),
+    key("tap_max_age", Shared, "14d"),
+    key("tap_max_size", Shared, "500MB"),
     key(
         "endpoint",
         Connection,

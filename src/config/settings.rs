@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{self, Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::tz::TimeZone;
 use strum::IntoEnumIterator;
@@ -64,6 +65,14 @@ impl Config {
                 .ok()
                 .map(|dir| Arc::new(StateDir(dir)) as _),
         })
+    }
+
+    pub fn tap_max_age(&self) -> Result<Option<Duration>, ConfigError> {
+        self.get("tap_max_age").map(Entry::age).transpose()
+    }
+
+    pub fn tap_max_size(&self) -> Result<Option<u64>, ConfigError> {
+        self.get("tap_max_size").map(Entry::size).transpose()
     }
 
     /// Exclusions add up, so that a user's list does not undo the machine's.

@@ -118,6 +118,30 @@ impl Entry {
         })
     }
 
+    pub fn age(&self) -> Result<Duration, ConfigError> {
+        let age = self.value.as_str().and_then(parse_span);
+        age.filter(|age| !age.is_zero())
+            .ok_or_else(|| self.invalid("expected a duration such as \"12h\", \"30d\" or \"8w\""))
+    }
+
+    /// In bytes.
+    pub fn size(&self) -> Result<u64, ConfigError> {
+        let text = self.value.as_str().unwrap_or_default().to_ascii_uppercase();
+        let units = [
+            ("MB", 1e6),
+            ("GB", 1e9),
+            ("MIB", 1_048_576.0),
+            ("GIB", 1_073_741_824.0),
+        ];
+        let bytes = units.into_iter().find_map(|(unit, bytes)| {
+            Some(text.strip_suffix(unit)?.trim().parse::<f64>().ok()? * bytes)
+        });
+        let bytes = bytes.filter(|bytes| bytes.is_finite() && *bytes >= 1e6);
+        bytes
+            .map(|bytes| bytes as u64)
+            .ok_or_else(|| self.invalid("expected a size from \"1MB\" up, such as \"2GB\""))
+    }
+
     /// In `OTEL_*`, 0 is no limit.
     pub fn time_limit(&self) -> Result<Duration, ConfigError> {
         if self.value.as_str() == Some("0") {

@@ -27,6 +27,7 @@ use std::sync::Arc;
 pub use self::claims::{Ledger, claim};
 pub use self::families::{Families, Family};
 pub use self::follow::{Follower, Look, Waker};
+pub use self::locate::Locator;
 pub use self::locate::worktrees_of;
 pub use self::plan::{Job, Plan, Planner, Recall, SessionFacts, Start};
 pub use self::read::{Chunk, Cursor, is_original, read_all};

@@ -1,5 +1,7 @@
 //! All that differs between operating systems, but for the service's files.
 
+pub mod companion;
+pub mod inbox;
 pub mod pattern;
 pub mod process;
 pub mod text;

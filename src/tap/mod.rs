@@ -1,19 +1,27 @@
 //! The exact requests and responses of Kimi Code's model calls. This is content: nothing that
 //! exports may import it.
 //!
-//! What passed on the network is [`Traffic`]. [`Capture::of`] takes a model call from it, decoded and
-//! without credentials, and [`Captures`] keeps that on disk.
+//! The `script` in Kimi Code's process sends `frames` to the [`Recorder`], in a process of its own,
+//! which puts them together as [`Traffic`]. [`Capture::of`] takes a model call from that, decoded and
+//! without credentials. The `keeper` applies exclusions and limits, and [`Captures`] is the file.
 
 mod assemble;
 mod attempt;
 mod capture;
 mod captures;
 mod encoding;
+mod exclusions;
+mod frames;
+mod keeper;
 mod protocol;
+mod recorder;
+pub mod script;
 mod secrets;
 
 pub use self::attempt::{Attempt, AttemptId, Outcome};
 pub use self::capture::{Capture, Headers, Traffic};
-pub use self::captures::{CaptureError, Captures, Revision};
+pub use self::captures::{CaptureError, Captures, Limits, Revision};
+pub use self::keeper::{CurrentSettings, Settings};
 pub use self::protocol::Protocol;
+pub use self::recorder::Recorder;
 pub use self::secrets::Secrets;

@@ -14,6 +14,7 @@ from mock_provider import CANARY, MockProvider, prompt
 from processes import wait_until
 from tools import CACHE, NODE_BIN
 
+KEY = "sk-mock-5d1c09be77a24f68"
 CONFIG = """\
 default_model = "big"
 telemetry = false
@@ -21,12 +22,22 @@ telemetry = false
 [providers.moonshot]
 type = "kimi"
 base_url = "{url}/v1"
-api_key = "dummy"
+api_key = "{key}"
 
 [providers.compatible]
 type = "openai"
 base_url = "{url}/v1"
-api_key = "dummy"
+api_key = "{key}"
+
+[providers.claude]
+type = "anthropic"
+base_url = "{url}"
+api_key = "{key}"
+
+[providers.responses]
+type = "openai_responses"
+base_url = "{url}/v1"
+api_key = "{key}"
 
 [models.big]
 provider = "moonshot"
@@ -37,14 +48,28 @@ max_context_size = 262144
 provider = "compatible"
 model = "gpt-4.1-mini"
 max_context_size = 262144
+
+[models.anthropic]
+provider = "claude"
+model = "claude-sonnet-4-5"
+max_context_size = 200000
+
+[models.responses]
+provider = "responses"
+model = "gpt-4.1"
+max_context_size = 262144
 """
 
 
 class Kimi:
-    def __init__(self, user: Path, version: str = "2.11.1", project: str = "project") -> None:
+    def __init__(
+        self, user: Path, version: str = "2.11.1", project: str = "project", mock: MockProvider | None = None
+    ) -> None:
         self.program = CACHE / f"kimi-{version}" / "node_modules" / ".bin" / "kimi"
         self.user, self.home, self.project = user, user / ".kimi-code", user / project
-        self.mock = MockProvider()
+        # What the program is started through.
+        self.launcher: list[str] = []
+        self.mock = mock or MockProvider()
         threading.Thread(target=self.mock.serve_forever, daemon=True).start()
         self.env = {
             "PATH": f"{NODE_BIN}{os.pathsep}{os.environ['PATH']}",
@@ -58,10 +83,11 @@ class Kimi:
         self.home.mkdir(parents=True)
         (self.project / ".git").mkdir(parents=True)
         (self.project / f"{CANARY}.txt").write_text(f"{CANARY}\n")
-        (self.home / "config.toml").write_text(CONFIG.format(url=self.mock.url))
+        (self.home / "config.toml").write_text(CONFIG.format(url=self.mock.url, key=KEY))
 
     def start(self, *args: str) -> subprocess.Popen[bytes]:
-        return subprocess.Popen([self.program, *args], cwd=self.project, env=self.env, stdin=subprocess.DEVNULL)
+        command = [*self.launcher, str(self.program), *args]
+        return subprocess.Popen(command, cwd=self.project, env=self.env, stdin=subprocess.DEVNULL)
 
     def ask(self, script: str, label: str, *args: str) -> None:
         process = self.start(*args, "-p", prompt(script, label))
@@ -98,7 +124,7 @@ class Kimi:
     @contextmanager
     def terminal(self) -> Iterator[Terminal]:
         ui = Terminal(self)
-        ui.tmux("new-session", "-d", "-x", "140", "-y", "50", "env", str(self.program), "--continue")
+        ui.tmux("new-session", "-d", "-x", "140", "-y", "50", "env", *self.launcher, str(self.program), "--continue")
         try:
             wait_until(lambda: "context:" in ui.screen() or "Trust this" in ui.screen(), "the first screen")
             time.sleep(1)

@@ -1,4 +1,4 @@
-//! Each folder of `src/` imports only what `docs/architecture.md` says, and content stays in the viewer.
+//! Each folder of `src/` imports only what `docs/architecture.md` says, and content stays in the tap and the viewer.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -138,4 +138,23 @@ fn nothing_that_exports_can_reach_a_transcript() {
     assert!(users.contains(&allowed[1]));
     users.retain(|file| !allowed.iter().any(|path| file.starts_with(path)));
     assert!(users.is_empty(), "{users:?}");
+}
+
+#[test]
+fn nothing_that_exports_can_reach_a_capture() {
+    let source = repository("src");
+    let allowed = ["tap", "viewer", "cli/tap.rs", "cli/show.rs"].map(|path| source.join(path));
+    let mut users = files_under(&source);
+    users.retain(|file| imports(&code(file), 2).contains("tap"));
+    assert!(users.contains(&allowed[2]));
+    users.retain(|file| !allowed.iter().any(|path| file.starts_with(path)));
+    assert!(users.is_empty(), "{users:?}");
+
+    let documented = documented();
+    let importers = documented.iter().filter(|(_, names)| names.contains("tap"));
+    let importers: Vec<_> = importers.map(|(folder, _)| folder).collect();
+    assert_eq!(importers, ["cli", "viewer"]);
+    for way_out in ["store", "encode", "transport", "export"] {
+        assert!(!documented["tap"].contains(way_out));
+    }
 }

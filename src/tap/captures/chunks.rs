@@ -1,6 +1,7 @@
 //! Stores a request as chunks that are cut by their content, so that the history which each request
 //! repeats is stored once, wherever in the body it has moved to.
 
+use std::collections::HashSet;
 use std::io::{self, Read};
 
 use fastcdc::v2020::FastCDC;
@@ -42,6 +43,23 @@ pub fn load(db: &Connection, list: &[u8]) -> Result<Vec<u8>, Fault> {
         request.extend(expand(&stored.ok_or(Fault::Damaged)?)?);
     }
     Ok(request)
+}
+
+pub fn remove_unused(db: &Connection) -> Result<(), Fault> {
+    let mut used = HashSet::new();
+    let mut lists = db.prepare("SELECT request FROM bodies")?;
+    for list in lists.query_map([], |row| row.get::<_, Vec<u8>>(0))? {
+        used.extend(ids(&list?)?);
+    }
+    let mut all = db.prepare("SELECT id FROM chunks")?;
+    let all = all.query_map([], |row| row.get(0))?;
+    let mut remove = db.prepare("DELETE FROM chunks WHERE id = ?")?;
+    for id in all.collect::<Result<Vec<i64>, _>>()? {
+        if !used.contains(&id) {
+            remove.execute([id])?;
+        }
+    }
+    Ok(())
 }
 
 fn ids(list: &[u8]) -> Result<Vec<i64>, Fault> {

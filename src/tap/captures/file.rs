@@ -20,7 +20,13 @@ const PATIENCE: Duration = Duration::from_secs(20);
 #[error("{}: {fault}", file.display())]
 pub struct CaptureError {
     file: PathBuf,
-    pub(super) fault: Fault,
+    fault: Fault,
+}
+
+impl CaptureError {
+    pub fn is_damage(&self) -> bool {
+        matches!(self.fault, Fault::Damaged)
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -37,9 +43,15 @@ pub(super) enum Fault {
 
 impl From<rusqlite::Error> for Fault {
     fn from(error: rusqlite::Error) -> Self {
+        use rusqlite::Error::{IntegralValueOutOfRange, InvalidColumnType, Utf8Error};
         match error.sqlite_error_code() {
             Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => Self::Damaged,
-            _ => Self::Sql(error),
+            _ => match error {
+                InvalidColumnType(..) | IntegralValueOutOfRange(..) | Utf8Error(..) => {
+                    Self::Damaged
+                }
+                error => Self::Sql(error),
+            },
         }
     }
 }
@@ -112,7 +124,7 @@ impl Captures {
         })
     }
 
-    fn connect(&self) -> Result<Connection, Fault> {
+    pub(super) fn connect(&self) -> Result<Connection, Fault> {
         let db = Connection::open_with_flags(self.file(), OpenFlags::SQLITE_OPEN_READ_WRITE)?;
         db.busy_timeout(PATIENCE)?;
         Ok(db)

@@ -2,6 +2,8 @@
 
 mod chunks;
 mod file;
+mod locations;
+mod removal;
 
 use std::path::{Path, PathBuf};
 
@@ -9,6 +11,7 @@ use rusqlite::{Connection, OptionalExtension, Row};
 
 pub use self::file::CaptureError;
 use self::file::Fault;
+pub use self::removal::Limits;
 use super::{Attempt, AttemptId, Capture};
 use crate::model::{Fingerprint, Name};
 
@@ -27,6 +30,10 @@ impl Captures {
         Self {
             dir: state_dir.join("captures"),
         }
+    }
+
+    pub fn dir(&self) -> &Path {
+        &self.dir
     }
 
     pub fn revision(&self) -> Result<Revision, CaptureError> {
@@ -108,7 +115,11 @@ impl Captures {
     pub fn update(&self, id: AttemptId, capture: &Capture) -> Result<(), CaptureError> {
         self.write(|db| {
             let facts = serde_json::to_string(&capture.attempt)?;
-            db.execute("UPDATE attempts SET facts = ? WHERE id = ?", (facts, id.0))?;
+            // After a damaged file was begun anew, the id can be another attempt's.
+            let sql = "UPDATE attempts SET facts = ? WHERE id = ? AND started = ?";
+            if db.execute(sql, (facts, id.0, capture.attempt.started.get()))? == 0 {
+                return Ok(());
+            }
             db.execute(
                 "UPDATE bodies SET response = ? WHERE id = ?",
                 (chunks::compress(&capture.response)?, id.0),
@@ -129,7 +140,7 @@ fn checksum(request: &[u8]) -> [u8; 8] {
 
 /// Of a row that begins with `facts` and `session`.
 fn attempt_of(row: &Row) -> Result<Attempt, Fault> {
-    let facts: String = row.get(0).map_err(|_| Fault::Damaged)?;
+    let facts: String = row.get(0)?;
     Ok(Attempt {
         session: row.get::<_, Option<String>>(1)?.as_deref().map(Name::new),
         ..serde_json::from_str(&facts)?

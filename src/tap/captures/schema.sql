@@ -12,6 +12,7 @@ CREATE TABLE attempts (
     facts TEXT NOT NULL
 );
 CREATE INDEX attempts_by_session ON attempts (session, started);
+CREATE INDEX attempts_by_time ON attempts (started);
 
 -- `request` lists chunks, and `checksum` is of their bytes together. `response` is compressed.
 CREATE TABLE bodies (
@@ -23,5 +24,10 @@ CREATE TABLE bodies (
 
 CREATE TABLE chunks (id INTEGER PRIMARY KEY, hash BLOB NOT NULL UNIQUE, bytes BLOB NOT NULL);
 
--- Hashes of the directories that a session has had, for exclusions that are added later.
-CREATE TABLE locations (session TEXT PRIMARY KEY, directories BLOB NOT NULL, is_known INTEGER NOT NULL);
+-- `session` and `directories` are hashes.
+CREATE TABLE locations (
+    session INTEGER PRIMARY KEY,
+    seen INTEGER NOT NULL,
+    directories BLOB NOT NULL,
+    is_known INTEGER NOT NULL
+);
