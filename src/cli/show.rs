@@ -12,8 +12,8 @@ use crate::ingest::Families;
 use crate::ingest::tail::Stamp;
 use crate::model::Name;
 use crate::tap::Captures;
-use crate::viewer::transcript::{self, Session, TranscriptError};
-use crate::viewer::{Listing, NewSettings, Server, Shown};
+use crate::viewer::transcript::{self, Session};
+use crate::viewer::{Listing, NewSettings, Server, Shown, show_call};
 
 fn new_settings(mut config: Config) -> NewSettings {
     // The files may have changed since `config` was read, so the first request reads them again.
@@ -69,7 +69,6 @@ pub fn show(config: &Config, options: &Show) -> Result<ExitCode> {
     };
     let captures = config.state_dir().ok().map(|dir| Captures::in_state(&dir));
     let session = Session::find(&reading, captures.as_ref(), &mut Families::default(), &id)?;
-    let listing = Listing::of(&session)?;
     let mut out = WithoutControls(BufWriter::new(io::stdout().lock()));
     let mut print = |shown: &Shown<'_>| {
         let write = if options.uid.is_some() {
@@ -81,12 +80,12 @@ pub fn show(config: &Config, options: &Show) -> Result<ExitCode> {
         writeln!(out)
     };
     match options.uid {
-        Some(uid) if !listing.has_call(uid) => Err(TranscriptError::NoCall(uid))?,
-        Some(uid) => listing.calls(Some(uid), &mut print)?,
-        None if options.unrecorded => listing.unrecorded(&mut print)?,
+        Some(uid) => show_call(&session, uid, &mut print)??,
+        None if options.unrecorded => Listing::of(&session)?.unrecorded(&mut print)?,
         None => {
             (session.unshown()).for_each(|warning| tracing::warn!("{warning}"));
-            listing.calls(None, &mut print)?;
+            let listing = Listing::of(&session)?;
+            listing.calls(&mut print)?;
             if let count @ 1.. = listing.unrecorded_count() {
                 tracing::info!(
                     "{count} captured request(s) have no usage in the wire; --unrecorded prints them"

@@ -1,14 +1,15 @@
 //! Calls as `show` prints them. Messages are read one at a time, so a long history is never in memory.
 
 use std::borrow::Cow;
-use std::collections::HashSet;
 use std::io;
 
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value, json};
 
-use super::study::{Listed, OpenCall, Role, Study};
-use super::transcript::{Captured, Contents, Part, Session, Tool, TranscriptError};
+use super::study::{Listed, NoCapture, Role, Study};
+use super::transcript::{
+    CallNote, Captured, Contents, Exchange, Part, Session, Tool, TranscriptError,
+};
 use crate::model::{self, Cost, Tokens, Uid};
 use crate::tap::Outcome;
 
@@ -65,7 +66,24 @@ impl<'a> Request<'a> {
 
 type Print<'p> = &'p mut dyn FnMut(&Shown<'_>) -> io::Result<()>;
 
-/// What `show` can print of a session.
+/// Also one that a fork inherited. The inner error is that of printing.
+pub fn show_call(
+    session: &Session<'_>,
+    uid: Uid,
+    print: Print<'_>,
+) -> Result<io::Result<()>, TranscriptError> {
+    // Only a join needs all of the session's calls.
+    if let Some(why) = NoCapture::in_all_of(session) {
+        let rebuilt = session.exchange(uid)?;
+        let shown = call(&rebuilt, &rebuilt, None, why.note());
+        return Ok(print(&shown.ok_or(TranscriptError::NoCall(uid))?));
+    }
+    let listing = Listing::of(session)?;
+    let note = listing.0.notes.call(uid);
+    Ok(listing.call(note.ok_or(TranscriptError::NoCall(uid))?, print))
+}
+
+/// What `show` can print of a whole session.
 pub struct Listing(Study);
 
 impl Listing {
@@ -75,23 +93,9 @@ impl Listing {
         Ok(Self(study))
     }
 
-    pub fn has_call(&self, uid: Uid) -> bool {
-        self.0.notes.call(uid).is_some()
-    }
-
-    /// That call, or else all but those that a fork inherited, agent by agent.
-    pub fn calls(&self, only: Option<Uid>, print: Print<'_>) -> io::Result<()> {
-        let study = &self.0;
-        let wanted: HashSet<_> = match only {
-            Some(uid) => HashSet::from([uid]),
-            None => study.calls().map(|own| own.note.uid).collect(),
-        };
-        let notes = study.notes.calls.iter();
-        for note in notes.filter(|note| !note.is_copy && wanted.contains(&note.uid)) {
-            let open = study.open(note)?;
-            self.call(&open).map_or(Ok(()), |shown| print(&shown))?;
-        }
-        Ok(())
+    /// Agent by agent, without those that a fork inherited.
+    pub fn calls(&self, print: Print<'_>) -> io::Result<()> {
+        (self.0.calls()).try_for_each(|own| self.call(own.note, print))
     }
 
     pub fn unrecorded_count(&self) -> usize {
@@ -112,46 +116,26 @@ impl Listing {
         Ok(())
     }
 
-    fn call<'a>(&self, open: &'a OpenCall<'_>) -> Option<Shown<'a>> {
-        let (event, origin) = (&open.rebuilt.event, &open.rebuilt.origin);
-        let (call, attempts) = (event.call()?, &self.0.attempts);
+    fn call(&self, note: &CallNote, print: Print<'_>) -> io::Result<()> {
+        let (open, attempts) = (self.0.open(note)?, &self.0.attempts);
         let capture = open.captured.as_ref().ok().map(|captured| {
-            let earlier = attempts
-                .of_call(event.uid())
-                .filter(|it| it.id != captured.id);
+            let earlier = attempts.of_call(note.uid).filter(|it| it.id != captured.id);
             let earlier = earlier.filter_map(|listed| attempts.load(listed).ok());
             let mut capture = capture(captured);
             capture["earlier_attempts"] = earlier.map(|it| attempt(&it)).collect();
-            let difference = open.compared(|it| json!(it.first_difference));
-            capture["first_difference"] = difference.unwrap_or_default();
+            let difference = open.compared(|it| it.is_exact.then(|| json!(it.first_difference)));
+            if let Some(difference) = difference.flatten() {
+                capture["first_difference"] = difference;
+            }
             capture
         });
-        let source = call.usage_source.as_deref().unwrap_or("provider");
-        let (cost_usd, cost_source) = price(open.rebuilt.cost);
-        Some(Shown {
-            head: json!({
-                "uid": event.uid().to_string(),
-                "session_id": origin.session,
-                "agent_id": origin.agent,
-                "time": event.time.iso().to_string(),
-                "model": call.model,
-                "model_alias": call.alias,
-                "model_source": <&str>::from(call.model_source),
-                "usage_scope": call.scope,
-            }),
-            request: Request::of(open.contents()),
-            response: json!({
-                "message": open.contents().response(),
-                "stop_reason": call.finish_reason,
-                "usage": usage(call.tokens, source),
-                "cost_usd": cost_usd,
-                "cost_source": cost_source,
-                "duration_ms": call.duration_ms,
-                "ttft_ms": call.ttft_ms,
-            }),
+        let shown = call(
+            &open.rebuilt,
+            open.contents(),
             capture,
-            capture_note: open.fallback_note(),
-        })
+            open.fallback_note(),
+        );
+        shown.map_or(Ok(()), |shown| print(&shown))
     }
 
     fn request<'a>(&self, listed: &Listed, captured: &'a Captured) -> Shown<'a> {
@@ -180,6 +164,42 @@ impl Listing {
             capture_note: None,
         }
     }
+}
+
+fn call<'a>(
+    rebuilt: &Exchange,
+    contents: &'a dyn Contents,
+    capture: Option<Value>,
+    capture_note: Option<String>,
+) -> Option<Shown<'a>> {
+    let (event, origin) = (&rebuilt.event, &rebuilt.origin);
+    let call = event.call()?;
+    let source = call.usage_source.as_deref().unwrap_or("provider");
+    let (cost_usd, cost_source) = price(rebuilt.cost);
+    Some(Shown {
+        head: json!({
+            "uid": event.uid().to_string(),
+            "session_id": origin.session,
+            "agent_id": origin.agent,
+            "time": event.time.iso().to_string(),
+            "model": call.model,
+            "model_alias": call.alias,
+            "model_source": <&str>::from(call.model_source),
+            "usage_scope": call.scope,
+        }),
+        request: Request::of(contents),
+        response: json!({
+            "message": contents.response(),
+            "stop_reason": call.finish_reason,
+            "usage": usage(call.tokens, source),
+            "cost_usd": cost_usd,
+            "cost_source": cost_source,
+            "duration_ms": call.duration_ms,
+            "ttft_ms": call.ttft_ms,
+        }),
+        capture,
+        capture_note,
+    })
 }
 
 fn usage(tokens: Tokens, source: &str) -> Value {

@@ -18,6 +18,6 @@ mod study;
 mod terminal;
 pub mod transcript;
 
-pub use self::json::{Listing, Shown};
+pub use self::json::{Listing, Shown, show_call};
 pub use self::server::Server;
 pub use self::site::NewSettings;

@@ -75,7 +75,7 @@ fn request_card(contents: &dyn Contents, OwnCall { call, note, .. }: OwnCall<'_>
             (fact("Model", html! { (call.model) " " span.muted { "(" (words::model_source(call.model_source)) ")" } }))
             (fact("Alias", &*call.alias))
             (fact("Purpose", words::purpose(note.purpose)))
-            (parts::parameters(&parameters))
+            (parts::parameters(&parameters, &call.model))
             (fact("First token after", or_dash(call.ttft_ms)))
             (fact("Duration", or_dash(call.duration_ms)))
             @if let Some(id) = &call.request_id { (fact("Request id", &**id)) }

@@ -8,7 +8,7 @@ use super::pager::Pager;
 use super::{Query, context, estimate_badge, fact, words};
 use crate::report::{Totals, grouped, percent};
 use crate::viewer::render;
-use crate::viewer::transcript::{Contents, Part, Tool};
+use crate::viewer::transcript::{Contents, Part, Provenance, Tool};
 
 const MESSAGES_A_PAGE: usize = 40;
 /// A response's schema, say, is too long for a line.
@@ -48,10 +48,13 @@ fn definition(tool: &Tool) -> Markup {
     } }
 }
 
-/// As facts, without the model.
-pub fn parameters(parameters: &Part<Map<String, Value>>) -> Markup {
-    let is_model = |key: &str| ["model", "modelAlias"].contains(&key);
-    let shown = (parameters.value.iter().flatten()).filter(|(key, _)| !is_model(key));
+/// As facts. A captured model is among them only if the page names another.
+pub fn parameters(parameters: &Part<Map<String, Value>>, named_model: &str) -> Markup {
+    let is_model = |key: &str, value: &Value| match parameters.provenance {
+        Provenance::Captured => key == "model" && value == named_model,
+        _ => ["model", "modelAlias"].contains(&key),
+    };
+    let shown = (parameters.value.iter().flatten()).filter(|(key, value)| !is_model(key, value));
     html! { @for (key, value) in shown {
         @let name = words::parameter(key, parameters.provenance);
         @let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);

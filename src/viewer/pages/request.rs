@@ -34,7 +34,7 @@ pub fn request(
                 h2 { "Request" (badge(Provenance::Captured)) }
                 dl.facts {
                     @if let Some(model) = &attempt.model { (fact("Model", &**model)) }
-                    (parts::parameters(&captured.parameters()))
+                    (parts::parameters(&captured.parameters(), attempt.model.as_deref().unwrap_or_default()))
                 }
             }
             section.card {

@@ -36,7 +36,7 @@ pub enum NoCapture {
     #[error("Nothing has been captured.")]
     NeverTapped,
     #[error(
-        "This call has no capture: it was made without `kimi-otel tap`, or its capture has expired or been removed."
+        "This request has no capture: it was made without `kimi-otel tap`, or its capture has expired or been removed."
     )]
     Absent,
     #[error(
@@ -45,6 +45,23 @@ pub enum NoCapture {
     Uncertain,
     #[error("Its capture cannot be read ({0}).")]
     Unreadable(String),
+}
+
+impl NoCapture {
+    /// `None` if some of the session's calls may have one.
+    pub fn in_all_of(session: &Session<'_>) -> Option<Self> {
+        let Some(captures) = session.captures() else {
+            return Some(Self::NeverTapped);
+        };
+        let has_none = candidates(captures, session).is_ok_and(|all| all.is_empty());
+        has_none.then_some(Self::Absent)
+    }
+
+    /// Why a call is rebuilt, for those who use `tap`.
+    pub fn note(&self) -> Option<String> {
+        let is_news = !matches!(self, Self::NeverTapped);
+        is_news.then(|| format!("{self} It is rebuilt from the wire."))
+    }
 }
 
 impl Attempts {
@@ -130,7 +147,8 @@ impl Attempts {
             .map_err(|error| NoCapture::Unreadable(error.to_string()))?
             // A new file gives out the same ids again.
             .filter(|capture| capture.attempt.started == listed.attempt.started);
-        Ok(Captured::new(listed.id, capture.ok_or(NoCapture::Absent)?))
+        Captured::new(listed.id, capture.ok_or(NoCapture::Absent)?)
+            .ok_or_else(|| NoCapture::Unreadable("its request is not JSON".to_owned()))
     }
 }
 

@@ -29,11 +29,8 @@ impl<'s> OpenCall<'s> {
         }
     }
 
-    /// Why it is rebuilt, for those who use `tap`.
     pub fn fallback_note(&self) -> Option<String> {
-        let why = self.captured.as_ref().err();
-        let why = why.filter(|why| !matches!(why, NoCapture::NeverTapped))?;
-        Some(format!("{why} What follows is rebuilt from the wire."))
+        self.captured.as_ref().err()?.note()
     }
 
     /// `None` if there is no earlier request to compare it with.

@@ -10,7 +10,8 @@ pub struct Comparison<'c> {
     pub after: &'c dyn Contents,
     pub changes: Changes,
     pub messages: MessageChanges,
-    /// Only captures of one protocol can show it.
+    /// Both are captures of one protocol. No others have a `first_difference`.
+    pub is_exact: bool,
     pub first_difference: Option<Difference>,
     /// Nothing that a cache depends on has changed.
     pub only_appends: bool,
@@ -27,6 +28,7 @@ impl<'c> Comparison<'c> {
             only_appends: messages.only_appends && previous.changes.keeps_the_start(),
             changes: previous.changes.clone(),
             messages,
+            is_exact: false,
             first_difference: None,
         })
     }
@@ -44,6 +46,7 @@ impl<'c> Comparison<'c> {
                 && changes.parameters.is_empty(),
             changes,
             messages: MessageChanges::between_captures(before, after),
+            is_exact: is_comparable,
             first_difference: first_difference.flatten(),
         }
     }

@@ -3,6 +3,7 @@
 
 use std::collections::HashMap;
 use std::io;
+use std::ops::ControlFlow;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -139,12 +140,12 @@ impl<'r> Stop<'r> {
     }
 }
 
-pub fn replay(
+pub fn replay<B>(
     job: &Job,
     wire: &Arc<Wire>,
     costs: Costs<'_>,
-    mut visit: impl FnMut(Stop<'_>),
-) -> io::Result<()> {
+    mut visit: impl FnMut(Stop<'_>) -> ControlFlow<B>,
+) -> io::Result<Option<B>> {
     let source = Rc::new(Source::open(wire)?);
     let mut buffer = Vec::new();
     let mut lines = Lines::open(job.path.file(), None, &mut buffer)?;
@@ -176,28 +177,31 @@ pub fn replay(
         if condition == Condition::Damaged {
             replay.damaged_line();
         }
-        for (kind, range, head) in records.drain(..) {
+        let flow = records.drain(..).try_for_each(|(kind, range, head)| {
             let at = At {
                 offset: offset + range.start as u64,
                 length: range.len() as u64,
             };
             let json = &bytes[range];
-            stop_at(&replay, Item::Record(kind, at, json));
+            stop_at(&replay, Item::Record(kind, at, json))?;
             // The resolver goes first: the next step's beginning can release the last step's call.
             if let Some(record) = Record::parse(kind, json) {
                 resolver.push(record, job.context(), &mut events);
             }
             for event in events.drain(..) {
-                stop_at(&replay, Item::Event(&event));
+                stop_at(&replay, Item::Event(&event))?;
                 replay.passed(event);
             }
             replay.push(kind, at, head, json);
+            ControlFlow::Continue(())
+        });
+        if flow.is_break() {
+            return Ok(flow.break_value());
         }
     }
-    for pending in &resolver.pending() {
-        stop_at(&replay, Item::Pending(pending));
-    }
-    Ok(())
+    let pending = resolver.pending();
+    let flow = (pending.iter()).try_for_each(|pending| stop_at(&replay, Item::Pending(pending)));
+    Ok(flow.break_value())
 }
 
 /// The few fields that shape the history. Content stays in the file.

@@ -1,12 +1,14 @@
 //! A session's calls. Its name is only ever compared with those on disk, never joined to a path.
 
 use std::collections::HashSet;
+use std::ops::ControlFlow;
 use std::path::Path;
+use std::sync::Arc;
 
 use super::note_writer::NoteWriter;
-use super::replay::replay;
+use super::replay::{Stop, replay};
 use super::source::Wire;
-use super::{Notes, title};
+use super::{Exchange, Notes, title};
 use crate::ingest::{self, Families, Health, Job, Reading};
 use crate::kimi::layout::is_absence;
 use crate::kimi::wire::Depth;
@@ -183,14 +185,40 @@ impl<'r> Session<'r> {
         for job in self.own_jobs() {
             let wire = Wire::at(job.path.file());
             let mut writer = NoteWriter::new(&mut notes, job, &wire);
-            match replay(job, &wire, self.costs, |stop| writer.take(&stop)) {
-                Err(error) if !is_absence(&error) => {
-                    return Err(ingest::Unreadable::Wire(job.path.clone(), error).into());
-                }
-                _ => writer.finish(),
-            }
+            self.replay::<()>(job, &wire, |stop| {
+                writer.take(&stop);
+                ControlFlow::Continue(())
+            })?;
+            writer.finish();
         }
         notes.set_copies_aside();
         Ok(notes)
+    }
+
+    /// Reads no further than that call.
+    pub fn exchange(&self, uid: Uid) -> Result<Exchange, TranscriptError> {
+        let visit = |stop: Stop<'_>| {
+            let wanted = stop.event().filter(|event| event.uid() == uid);
+            (wanted.and_then(|_| stop.exchange()))
+                .map_or(ControlFlow::Continue(()), ControlFlow::Break)
+        };
+        let mut found =
+            (self.own_jobs()).map(|job| self.replay(job, &Wire::at(job.path.file()), visit));
+        found
+            .find_map(Result::transpose)
+            .unwrap_or(Err(TranscriptError::NoCall(uid)))
+    }
+
+    fn replay<B>(
+        &self,
+        job: &Job,
+        wire: &Arc<Wire>,
+        visit: impl FnMut(Stop<'_>) -> ControlFlow<B>,
+    ) -> Result<Option<B>, TranscriptError> {
+        match replay(job, wire, self.costs, visit) {
+            Ok(found) => Ok(found),
+            Err(error) if is_absence(&error) => Ok(None),
+            Err(error) => Err(ingest::Unreadable::Wire(job.path.clone(), error).into()),
+        }
     }
 }

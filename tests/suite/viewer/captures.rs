@@ -32,7 +32,7 @@ fn in_each_protocol() -> [(&'static str, Value, Value); 4] {
             json!({"temperature": 0.25, "tools": [{"type": "function", "function": tool}], "messages": [
                 {"role": "system", "content": "Be brief."},
                 {"role": "user", "content": [text("text", "List"), {"type": "image_url", "image_url": {"url": IMAGE}}]},
-                chat, {"role": "tool", "tool_call_id": "t", "content": "a.txt"}, {"role": "user", "content": "Go on"}]}),
+                chat, {"role": "tool", "tool_call_id": "t", "content": "a.txt"}, {"role": "user", "content": "Go on"}, {"role": "user", "content": "Now"}]}),
             json!({"id": "a", "choices": [{"message": chat}]}),
         ),
         (
@@ -41,7 +41,7 @@ fn in_each_protocol() -> [(&'static str, Value, Value); 4] {
                 {"role": "user", "content": [text("input_text", "List"), {"type": "input_image", "image_url": IMAGE}]},
                 responses[0], responses[1], responses[2],
                 {"type": "function_call_output", "call_id": "t", "output": [text("input_text", "a.txt")]},
-                {"role": "user", "content": "Go on"}]}),
+                {"role": "user", "content": "Go on"}, {"role": "user", "content": "Now"}]}),
             json!({"id": "a", "output": responses}),
         ),
         (
@@ -50,7 +50,7 @@ fn in_each_protocol() -> [(&'static str, Value, Value); 4] {
                 "system": [text("text", "Be brief.")], "messages": [
                 {"role": "user", "content": [text("text", "List"), {"type": "image", "source": {"data": "AAAA", "media_type": "image/png"}}]},
                 {"role": "assistant", "content": anthropic},
-                {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "t", "content": "a.txt"}, text("text", "Go on")]}]}),
+                {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "t", "content": "a.txt"}, text("text", "Go on"), text("text", "Now")]}]}),
             json!({"id": "a", "content": anthropic}),
         ),
         (
@@ -59,7 +59,7 @@ fn in_each_protocol() -> [(&'static str, Value, Value); 4] {
                 "systemInstruction": {"parts": [{"text": "Be brief."}]}, "contents": [
                 {"role": "user", "parts": [{"text": "List"}, {"inlineData": {"data": "AAAA", "mimeType": "image/png"}}]},
                 google,
-                {"role": "user", "parts": [{"functionResponse": {"id": "t", "name": "Bash", "response": {"output": "a.txt"}}}, {"text": "Go on"}]}]}),
+                {"role": "user", "parts": [{"functionResponse": {"id": "t", "name": "Bash", "response": {"output": "a.txt"}}}, {"text": "Go on"}, {"text": "Now"}]}]}),
             json!({"responseId": "a", "candidates": [{"content": google}]}),
         ),
     ]
@@ -97,6 +97,7 @@ fn each_protocol_gives_the_same_parts() {
                 reply,
                 {"role": "tool", "provenance": "captured", "origin": "Bash", "tool_call_id": "t", "content": [text("a.txt")]},
                 {"role": "user", "provenance": "captured", "content": [text("Go on")]},
+                {"role": "user", "provenance": "captured", "content": [text("Now")]},
             ])),
         });
         assert_eq!(call["request"], expected, "{path}");
@@ -226,8 +227,12 @@ fn a_capture_is_never_compared_with_a_rebuilt_request() {
             .says("As far as the wire shows, this request only adds");
     }
     pages[2]
-        .says("This call has no capture")
+        .says("This request has no capture")
         .says("rebuilt from the wire");
+    let call = main.shown(&[]).remove(1);
+    assert_eq!(call["capture"].get("first_difference"), None);
+    let alone = user.run(&["show", call["uid"].as_str().unwrap()]);
+    assert_eq!(alone.ok().json(), call);
 }
 
 fn title(prompt: &str) -> Traffic {

@@ -53,14 +53,14 @@ fn add(messages: &mut Vec<Message>, item: &Value, protocol: Protocol) {
     if let Some(result) = result(item) {
         return messages.push(result);
     }
-    // Anthropic and Google have results among a user's blocks.
-    let parts = item.get("parts").unwrap_or(&item["content"]);
-    if items(parts).any(|part| result(part).is_some()) {
-        let is_prompt = |part: &Value| result(part).is_none();
-        for run in items(parts)
-            .as_slice()
-            .chunk_by(|a, b| is_prompt(a) && is_prompt(b))
-        {
+    // These protocols make one message of neighbouring prompts, reminders and results.
+    let parts = items(item.get("parts").unwrap_or(&item["content"])).as_slice();
+    let is_joined = matches!(protocol, Protocol::Anthropic | Protocol::Google);
+    if is_joined && item["role"] == "user" && !parts.is_empty() {
+        let is_attached = |before: &Value, part: &Value| {
+            part.get("text").is_none() && [before, part].iter().all(|it| result(it).is_none())
+        };
+        for run in parts.chunk_by(is_attached) {
             let prompt = || message("user", run.iter().map(block).collect());
             messages.push(result(&run[0]).unwrap_or_else(prompt));
         }

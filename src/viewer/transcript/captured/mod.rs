@@ -27,9 +27,13 @@ pub struct Captured {
 }
 
 impl Captured {
-    pub fn new(id: AttemptId, capture: Capture) -> Self {
+    /// `None` if something was sent, and it cannot be parsed.
+    pub fn new(id: AttemptId, capture: Capture) -> Option<Self> {
         let layout = Layout::of(capture.attempt.protocol);
         let request = parse(&capture.request);
+        if request.is_null() && !capture.request.is_empty() {
+            return None;
+        }
         let mut messages = messages::sent(capture.attempt.protocol, &request[layout.messages]);
         let is_system = |message: &&Message| ["system", "developer"].contains(&&*message.role);
         let leading = messages.iter().take_while(is_system).count();
@@ -37,7 +41,7 @@ impl Captured {
         let system = (apart.into_iter().flatten())
             .chain(messages.drain(..leading).flat_map(|it| it.content));
         let texts: Vec<_> = system.map(Block::into_text).collect();
-        Self {
+        Some(Self {
             id,
             assembled: capture.assembled(),
             capture,
@@ -45,7 +49,7 @@ impl Captured {
             request,
             system_prompt: (!texts.is_empty()).then(|| texts.join("\n\n")),
             messages,
-        }
+        })
     }
 
     /// A request does not say which of its messages a person wrote, and the wire does.
