@@ -60,7 +60,7 @@ pub enum Command {
         after_help = "Examples:\n  kimi-otel export --since 6d\n  kimi-otel export --stdout --signals logs"
     )]
     Export(Export),
-    /// Totals from the logs, with no state and no network
+    /// Totals from the logs, with no collector and no network
     #[command(
         after_help = "Example:\n  kimi-otel report --by project --since 2027-01-01 --until 2027-01-31 --csv"
     )]

@@ -13,6 +13,8 @@ pub struct Shares {
     pub counted: BTreeMap<SessionKey, Amounts>,
     /// They are no part of the total, until their exclusion is removed.
     pub withheld: BTreeMap<SessionKey, Amounts>,
+    /// Those in a delta that is not yet acknowledged.
+    pub offered: Vec<SessionKey>,
 }
 
 /// What is to become of a session's share.
@@ -39,7 +41,15 @@ impl Shares {
 
     pub fn sessions(&self) -> Vec<SessionKey> {
         let all = self.counted.keys().chain(self.withheld.keys());
-        all.copied().collect()
+        all.chain(&self.offered).copied().collect()
+    }
+
+    pub(super) fn sum_of_counted(&self, size: usize) -> Amounts {
+        let mut sum = vec![0; size];
+        self.counted
+            .values()
+            .for_each(|amounts| raise(&mut sum, amounts));
+        sum
     }
 
     /// Moves the share of `session` out of `total` or back into it. True if that rose.

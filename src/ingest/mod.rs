@@ -29,7 +29,7 @@ pub use self::families::{Families, Family};
 pub use self::follow::{Follower, Look, Waker};
 pub use self::locate::Locator;
 pub use self::locate::worktrees_of;
-pub use self::plan::{Job, Plan, Planner, Recall, SessionFacts, Start};
+pub use self::plan::{Job, Plan, Planner, Recall, Recalled, SessionFacts, Start};
 pub use self::read::{Chunk, Cursor, is_original, read_all};
 pub use self::repositories::repository_names;
 pub use self::scan::{Found, Scan, scan};

@@ -24,8 +24,10 @@ const MOST_CACHED: usize = 128;
 /// What a bridge has learnt about where sessions worked, for commands that keep no state.
 pub trait Recall: Debug + Send + Sync {
     /// Adds to `exclusions` all that they have led to, and returns where each session has been.
-    fn recall(&self, exclusions: &mut Exclusions) -> Box<dyn Fn(SessionKey) -> Location>;
+    fn recall(&self, exclusions: &mut Exclusions) -> Recalled;
 }
+
+pub type Recalled = Box<dyn Fn(SessionKey) -> Location + Send>;
 
 /// Where reading a wire begins.
 #[derive(Debug)]
@@ -108,6 +110,7 @@ pub struct Planner {
     exclude: Vec<String>,
     project_labels: bool,
     pub exclusions: Exclusions,
+    recalled: Option<Recalled>,
     homes: HashMap<PathBuf, Home>,
     infos: HashMap<PathBuf, Cached<SessionInfo>>,
 }
@@ -115,8 +118,11 @@ pub struct Planner {
 impl Planner {
     pub fn new(reading: &Reading) -> Self {
         let rules = reading.exclude.iter().map(|path| directories::rule(path));
+        let mut exclusions = Exclusions(rules.collect());
+        let recall = reading.recall.as_ref().filter(|_| !exclusions.is_empty());
         Self {
-            exclusions: Exclusions(rules.collect()),
+            recalled: recall.map(|recall| recall.recall(&mut exclusions)),
+            exclusions,
             exclude: reading.exclude.clone(),
             project_labels: reading.project_labels,
             homes: HashMap::new(),
@@ -131,6 +137,13 @@ impl Planner {
         mut remembered: impl FnMut(SessionKey) -> Result<Location, E>,
     ) -> Result<Plan, E> {
         self.follow_links();
+        let mut remembered = |planner: &Self, session| {
+            let mut location = remembered(session)?;
+            if let Some(recalled) = &planner.recalled {
+                location.merge(&recalled(session));
+            }
+            Ok(location)
+        };
         let mut plan = Plan::default();
         let mut locator = Locator::default();
         let mut located = HashMap::<Name, Location>::new();
@@ -150,10 +163,10 @@ impl Planner {
             }
             let directories = Locator::directories(first, &session.info, registry.as_deref());
             let mut location = locator.locate(&session.name, &directories, registry.as_deref());
-            location.merge(&remembered(key)?);
+            location.merge(&remembered(self, key)?);
             // A fork holds its source's history, wherever it works itself.
             if let Some(source) = &session.info.forked_from {
-                location.add(remembered(SessionKey::of(source))?.directories);
+                location.add(remembered(self, SessionKey::of(source))?.directories);
                 location.add(
                     located
                         .get(source)
@@ -261,14 +274,7 @@ impl Plan {
     /// These wires from their beginnings.
     pub fn of(wires: impl Iterator<Item = WirePath>, reading: &Reading) -> Self {
         let wires = wires.map(|path| (path, Start::New)).collect();
-        let mut planner = Planner::new(reading);
-        let recall = reading
-            .recall
-            .as_ref()
-            .filter(|_| !reading.exclude.is_empty());
-        let earlier = recall.map(|recall| recall.recall(&mut planner.exclusions));
-        let remembered = |session| Ok(earlier.as_ref().map(|of| of(session)).unwrap_or_default());
-        let Ok(plan) = planner.plan::<Infallible>(wires, remembered);
+        let Ok(plan) = Planner::new(reading).plan::<Infallible>(wires, |_| Ok(Location::default()));
         plan
     }
 

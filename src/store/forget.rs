@@ -149,6 +149,7 @@ impl Tx<'_> {
             .all(sql, [what.session], |row| row.get(0))?
             .into_iter()
             .collect();
+        self.forget_shares(&empty)?;
         self.execute("CREATE TEMP TABLE empty (session INTEGER PRIMARY KEY)", [])?;
         for session in empty {
             self.execute("INSERT INTO empty VALUES (?)", [session])?;
@@ -159,7 +160,8 @@ impl Tx<'_> {
             series.map_or(Ok(()), |series| self.keep_values(queue, series))?;
         }
         Ok(self.connection.execute_batch(
-            "UPDATE cursors SET body = NULL WHERE agent IN (SELECT id FROM agents WHERE session IN empty);
+            "DELETE FROM tallies WHERE calls <= 0;
+             UPDATE cursors SET body = NULL WHERE agent IN (SELECT id FROM agents WHERE session IN empty);
              DELETE FROM agents WHERE session IN empty;
              DROP TABLE empty;",
         )?)

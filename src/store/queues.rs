@@ -45,7 +45,7 @@ pub struct QueueState {
     pub counted_before: Millis,
     /// Where the series' points have been going.
     pub counted_for: Option<EndpointId>,
-    /// The exclusions that its series were last held against.
+    /// Of the sessions that were excluded when its series were last looked over.
     pub counted_under: Option<Fingerprint>,
     /// Format 1 did not store what a series was sent with.
     pub has_unlabelled_series: bool,

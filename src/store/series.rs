@@ -1,8 +1,10 @@
 //! Each destination's counters.
 
+use foldhash::HashSet;
+
 use super::column::body;
 use super::{Fault, QueueId, Tx, format};
-use crate::counters::{Activity, Series, SeriesKey, Sum};
+use crate::counters::{Activity, Ruling, Series, SeriesKey, Sum};
 use crate::model::{Fingerprint, Millis, SessionKey};
 
 /// Before every id, as SQLite orders them.
@@ -68,11 +70,30 @@ impl Tx<'_> {
         }))
     }
 
-    pub fn has_series(&self, queue: QueueId, id: Fingerprint) -> Result<bool, Fault> {
-        Ok(self.number(
-            "SELECT 1 FROM series WHERE queue = ? AND id = ?",
-            (queue, id),
-        )? > 0)
+    /// Whether it is stored just so.
+    pub fn has_series(&self, queue: QueueId, series: &Series) -> Result<bool, Fault> {
+        let sql = "SELECT 1 FROM series WHERE queue = ? AND id = ? AND body = ?";
+        Ok(self.number(sql, (queue, series.key.id(), format::encode(series)))? > 0)
+    }
+
+    /// Takes what these sessions have added, and what is not yet shown, out of the series that all share.
+    pub(super) fn forget_shares(&self, sessions: &HashSet<SessionKey>) -> Result<(), Fault> {
+        let sql = "SELECT queue, body FROM series WHERE session IS NULL AND activity > 0";
+        let read = |row: &rusqlite::Row<'_>| Ok((row.get(0)?, body::<Series>(row, 1)?));
+        for (queue, series) in self.all(sql, [], read)? {
+            let Some(mut series) = series else { continue };
+            let mut own = series.shares.sessions();
+            own.retain(|session| sessions.contains(session));
+            for session in &own {
+                _ = series.rule(*session, Ruling::Forget, series.changed);
+            }
+            if series.is_empty() && series.activity() == Activity::Silent {
+                self.drop_series(queue, series.key.id())?;
+            } else if !own.is_empty() {
+                self.put_series(queue, &series)?;
+            }
+        }
+        Ok(())
     }
 
     pub fn put_series(&self, queue: QueueId, series: &Series) -> Result<(), Fault> {

@@ -104,10 +104,6 @@ impl Tx<'_> {
         self.all("SELECT DISTINCT session FROM agents", [], |row| row.get(0))
     }
 
-    pub fn is_named(&self, session: SessionKey) -> Result<bool, Fault> {
-        Ok(self.number("SELECT 1 FROM agents WHERE session = ? LIMIT 1", [session])? > 0)
-    }
-
     pub fn put_location(&self, session: SessionKey, location: &Location) -> Result<(), Fault> {
         let sql = "UPDATE sessions SET location = ?2 WHERE id = ?1 AND location != ?2";
         self.execute(sql, (session, format::encode(location)))

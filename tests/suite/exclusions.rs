@@ -12,7 +12,7 @@ use crate::support::*;
 const EXCLUDE: &str = "exclude = ['~/clients']\nproject_labels = true";
 
 /// A session in `dir` with one call, which has `output` tokens.
-fn work(user: &User, output: u64, dir: impl AsRef<Path>) -> Writer {
+pub fn work(user: &User, output: u64, dir: impl AsRef<Path>) -> Writer {
     let wire = Writer::new(&user.home(), &format!("s{output}"));
     wire.works_in(dir.as_ref().to_str().unwrap());
     wire.call(output);
@@ -93,6 +93,7 @@ fn a_moved_session_comes_back_only_when_its_exclusion_is_removed() {
     wire.works_in("/open");
     wire.call(2);
     assert_eq!((sent(&user), reported(&user, &[])), (vec![], 0));
+    assert_eq!(user.printed(&[]).logs, []);
     user.configure("");
     assert_eq!(sent(&user), [1, 2]);
 }
@@ -170,12 +171,7 @@ fn a_running_bridge_takes_up_a_new_exclusion_and_an_invalid_file_loosens_nothing
 fn a_new_exclusion_ends_the_counters_and_wipes_the_name_from_the_state() {
     const PROJECT: &str = "acme-merger-52c1";
     let user = User::new();
-    let is_stored = || {
-        let mut files = files_under(&user.path(".local")).into_iter();
-        files.any(|file| {
-            memchr::memmem::find(&fs::read(file).unwrap(), PROJECT.as_bytes()).is_some()
-        })
-    };
+    let is_stored = || state_has(&user, PROJECT);
     let wire = work(&user, 1, user.path("clients").join(PROJECT));
     user.configure("project_labels = true");
     assert_eq!(user.export(&[]).calls()[0]["project.name"], PROJECT);
@@ -200,57 +196,36 @@ fn queued_calls_stay_back_once_their_session_is_moved_under_an_exclusion() {
     assert_eq!(user.export(&[]).logs, []);
 }
 
-const NO_IDS: &str = "session_ids_in_metrics = false";
-
-fn outputs_counted(sent: &Received) -> Vec<f64> {
-    let series = sent.series("token.usage", &[("type", "output")]).concat();
-    let mut values = Vec::from_iter(series.iter().map(|point| point.value));
-    values.dedup();
-    values
-}
-
 #[test]
-fn a_new_endpoint_sees_nothing_of_an_excluded_session_in_series_that_all_share() {
+fn a_session_that_is_moved_in_after_its_export_goes_to_no_new_destination() {
     let (user, other) = (User::new(), Sink::start(None));
-    let secret = work(&user, 100, user.path("clients/acme"));
-    secret.tool("mcp__acme__merger", json!({"a": 1}), json!({"output": ""}));
-    user.configure(NO_IDS);
-    assert_eq!(outputs_counted(&user.export(&["--final"])), [0.0, 100.0]);
-
-    let user = User {
-        sink: other,
-        variables: Vec::new(),
-        ..user
-    };
-    let elsewhere = format!("{NO_IDS}\nendpoint = '{}'", user.sink.url);
-    user.configure(&format!("{elsewhere}\nexclude = ['~/clients']"));
-    work(&user, 3, "/open");
-    let sent = user.export(&["--final"]);
-    assert_eq!(outputs_counted(&sent), [0.0, 3.0]);
-    assert!(!format!("{sent:?}").contains("acme"));
+    user.configure(EXCLUDE);
+    let wire = work(&user, 1, "/open");
+    assert_eq!(sent(&user), [1]);
+    wire.works_in(user.path("clients/acme").to_str().unwrap());
+    work(&user, 2, "/open");
+    user.export(&["--endpoint", &other.url]);
+    other.take().assert_has(&[2]);
 }
 
 #[test]
-fn what_is_counted_and_not_yet_shown_waits_for_its_exclusion_to_end() {
-    for forgets in [false, true] {
-        let user = User::new();
-        user.configure(&format!("{NO_IDS}\nmetric_interval = '1h'"));
-        work(&user, 100, user.path("clients/acme"));
-        work(&user, 3, "/open");
-        user.export(&["--signals", "logs"]);
-        let bridge = user.spawn(&["run"]);
-        eventually("the opening", || {
-            outputs_counted(&user.sink.received()) == [0.0]
-        });
-        drop(bridge);
+fn a_running_bridge_notices_a_move_that_changes_no_wire() {
+    const PROJECT: &str = "merger-52c1";
+    let user = User::new();
+    user.configure(EXCLUDE);
+    let wire = work(&user, 1, user.path(PROJECT));
+    let _bridge = user.spawn(&["run"]);
+    eventually("the call", || {
+        user.sink.received().distinct_outputs() == [1]
+    });
+    assert!(state_has(&user, PROJECT));
+    wire.works_in(user.path("clients/acme").to_str().unwrap());
+    eventually("its name to go", || !state_has(&user, PROJECT));
+}
 
-        user.configure(&format!("{NO_IDS}\nexclude = ['~/clients']"));
-        assert_eq!(outputs_counted(&user.export(&[])), [0.0, 3.0]);
-        if forgets {
-            user.run(&["forget", "--session", "s100"]).ok();
-        }
-        user.configure(NO_IDS);
-        let counted = outputs_counted(&user.export(&[]));
-        assert_eq!(counted.contains(&103.0), !forgets, "{counted:?}");
-    }
+pub fn state_has(user: &User, text: &str) -> bool {
+    let mut files = files_under(&user.path(".local")).into_iter();
+    files.any(|file| {
+        memchr::memmem::find(&fs::read(file).unwrap_or_default(), text.as_bytes()).is_some()
+    })
 }

@@ -32,6 +32,7 @@ mod resend;
 mod schema;
 mod settings;
 mod setup;
+mod shared_series;
 mod simulation;
 mod state_format;
 mod statusline;

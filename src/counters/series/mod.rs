@@ -120,18 +120,45 @@ impl Series {
     }
 
     /// Keeps back what `session` has added and the series has not shown, or lets it go again.
-    pub fn rule(&mut self, session: SessionKey, ruling: Ruling, now: Millis) {
+    ///
+    /// A delta that may have arrived cannot change. If it has a part of that session, it goes on as
+    /// the series that this returns, which waits as a whole.
+    #[must_use]
+    pub fn rule(&mut self, session: SessionKey, ruling: Ruling, now: Millis) -> Option<Self> {
+        let mut repeat = None;
+        if ruling != Ruling::Count && self.shares.offered.contains(&session) {
+            match (self.phase, self.key.repeat_of) {
+                (Phase::Offered(until), None) => repeat = Some(self.split_off(until)),
+                _ if ruling == Ruling::Forget => self.phase = Phase::Silent,
+                _ => {}
+            }
+        }
         if self.shares.apply(session, ruling, &mut self.total) {
             self.note_rise(now);
         } else if ruling != Ruling::Count {
             self.rest_if_empty();
         }
+        repeat.filter(|_| ruling == Ruling::Withhold)
     }
 
     /// Whether it would open with a value that is new to its endpoint, and of no known session.
     pub fn has_anonymous_opening(&self) -> bool {
-        let is_new = !self.was_sent || self.is_from_elsewhere;
+        let shows_total = self.key.temporality == Temporality::Cumulative;
+        let is_new = !self.was_sent || self.is_from_elsewhere && shows_total;
         self.key.session.is_none() && is_new && self.shown.iter().any(|amount| *amount > 0)
+    }
+
+    /// Of what it has not shown, keeps only the shares. Format 1 noted none.
+    pub fn drop_anonymous(&mut self) {
+        let named = self.shares.sum_of_counted(self.total.len());
+        self.total.clone_from(&self.shown);
+        raise(&mut self.total, &named);
+        self.rest_if_empty();
+    }
+
+    /// Whether it has nothing but its labels.
+    pub fn is_empty(&self) -> bool {
+        self.total.iter().all(|amount| *amount == 0) && self.shares.counted.is_empty()
     }
 
     /// From zero, as any counter may, with what it has not shown.
@@ -155,8 +182,7 @@ impl Series {
 
     /// Even a point of zero would give away its labels.
     fn rest_if_empty(&mut self) {
-        let is_empty = self.total.iter().all(|amount| *amount == 0);
-        if is_empty && self.phase == Phase::Woken && self.shares.counted.is_empty() {
+        if self.is_empty() && self.shares.offered.is_empty() {
             self.phase = Phase::Silent;
         }
     }
@@ -224,6 +250,8 @@ impl Series {
         if !may_finish || !self.was_sent || self.acknowledged == self.shown {
             self.acknowledged.clone_from(&self.shown);
             self.phase = Phase::Silent;
+        } else {
+            self.shares.offered = std::mem::take(&mut rest.shares.offered);
         }
         rest
     }
@@ -278,6 +306,7 @@ impl Series {
                 return None;
             }
             _ => {
+                self.shares.offered = self.shares.counted.keys().copied().collect();
                 self.show_total();
                 self.phase = Phase::Offered(now);
                 now
@@ -320,17 +349,24 @@ impl Series {
             }
             return None;
         }
+        Some(self.split_off(until))
+    }
+
+    /// Returns a series that only repeats the delta on offer.
+    fn split_off(&mut self, until: Millis) -> Self {
         let mut repeat = self.clone();
         repeat.key.repeat_of = Some(until);
-        repeat.shares = Shares::default();
+        repeat.shares.counted.clear();
+        repeat.shares.withheld.clear();
         repeat.total.clone_from(&self.shown);
         self.acknowledged.clone_from(&self.shown);
         self.end_delta(until);
-        Some(repeat)
+        repeat
     }
 
     fn end_delta(&mut self, until: Millis) {
         self.start = until;
+        self.shares.offered.clear();
         self.phase = if self.acknowledged == self.total {
             Phase::Silent
         } else {

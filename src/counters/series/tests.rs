@@ -142,16 +142,20 @@ fn a_shared_series_never_rises_by_an_excluded_session_and_loses_nothing() {
                 } else {
                     Ruling::Count
                 };
-                series.rule(SessionKey(session), ruling, now);
+                // A delta that is set aside is repeated once its sessions are allowed.
+                if let Some(repeat) = series.rule(SessionKey(session), ruling, now) {
+                    assert_eq!(repeat.shown, series.acknowledged);
+                }
             }
             for sweep in [Sweep::Openings, Sweep::Values] {
                 let before = series.clone();
-                if series.offer(ROUND, sweep, now).is_none() {
+                let Some(point) = series.offer(ROUND, sweep, now) else {
                     continue;
-                }
+                };
                 assert!(series.total.iter().any(|amount| *amount > 0) || before.was_sent);
                 for session in (0..3).filter(|session| is_excluded[*session]) {
                     assert_eq!(series.shown[session], before.shown[session], "{seed}");
+                    assert!(temporality == Temporality::Cumulative || point.amounts[session] == 0);
                 }
                 match random.u8(..4) {
                     0 if minute < 55 => series = before,

@@ -2,6 +2,7 @@
 //! those, and an `intake` stores what it finds. `review` applies new settings to what is stored.
 
 mod intake;
+mod moves;
 mod pass;
 mod problems;
 mod reader;

@@ -4,11 +4,12 @@ use std::ops::ControlFlow;
 use std::time::Duration;
 
 use super::intake::Intake;
+use super::moves::Moves;
 use super::pass::{Observer, Pass};
 use super::problems::Problems;
 use super::release::{Readable, next_release};
-use super::review::{note_sessions, notice_moves, recall_targets, review};
-use super::wires::{Changes, Wires};
+use super::review::{note_sessions, recall_targets, relocate, review};
+use super::wires::{Changes, Wires, stored_start};
 use crate::ingest::{Plan, Planner, Reading, scan};
 use crate::kimi::layout::WirePath;
 use crate::model::{Fingerprint, Millis};
@@ -30,6 +31,8 @@ pub struct Reader {
     /// Of the exclusions, when the stored sessions were last judged by them.
     reviewed: Fingerprint,
     wires: Wires,
+    /// Empty unless there are exclusions.
+    moves: Moves,
     problems: Problems,
     next_release: Option<Millis>,
 }
@@ -38,17 +41,19 @@ impl Reader {
     /// Judges the stored sessions by `reading`. Their projects are erased unless `keeps_projects`.
     pub fn new(
         store: SharedStore,
-        reading: Reading,
+        mut reading: Reading,
         keeps_projects: bool,
     ) -> Result<Self, StoreError> {
-        let mut planner = Planner::new(&reading);
         let locked = store.lock();
+        // Only a temporary state has another to learn from.
+        reading.recall.take_if(|_| locked.is_owned());
+        let mut planner = Planner::new(&reading);
         locked.read(|tx| recall_targets(tx, &mut planner.exclusions))?;
-        notice_moves(&locked, &mut planner, &reading)?;
         review(&locked, &mut planner, &reading, keeps_projects)?;
         let known = locked.read(|tx| tx.known_wires())?;
         drop(locked);
-        Ok(Self {
+        let mut reader = Self {
+            moves: Moves::default(),
             store,
             reading,
             keeps_projects,
@@ -58,7 +63,14 @@ impl Reader {
             problems: Problems::default(),
             // The first pass must be over everything.
             next_release: Some(Millis::EPOCH),
-        })
+        };
+        if !reader.exclusions().is_empty() {
+            reader
+                .moves
+                .note(&scan(&reader.reading.distinct_homes()).wires);
+            reader.notice_moves(Millis::EPOCH)?;
+        }
+        Ok(reader)
     }
 
     pub fn exclusions(&self) -> &Exclusions {
@@ -91,6 +103,9 @@ impl Reader {
         now: Millis,
         observer: &mut dyn Observer,
     ) -> Result<ControlFlow<(), bool>, StoreError> {
+        if self.moves.is_due(now) {
+            self.notice_moves(now)?;
+        }
         let is_due = self.next_release.is_some_and(|due| due <= now);
         let narrow = match scope {
             Scope::Only(paths) if !is_due => self.wires.changes_among(paths),
@@ -113,6 +128,9 @@ impl Reader {
                 self.wires.changes_in(scan)
             }
         };
+        if !self.exclusions().is_empty() {
+            self.moves.note(&changes.changed);
+        }
         let shared = self.store.clone();
         let store = shared.lock();
         let plan = self.plan(&store, &changes, now)?;
@@ -156,6 +174,21 @@ impl Reader {
             intake.commit()
         };
         release().map_err(|fault| store.error(fault))
+    }
+
+    fn notice_moves(&mut self, now: Millis) -> Result<(), StoreError> {
+        let wires = self.moves.changed(now);
+        if wires.is_empty() {
+            return Ok(());
+        }
+        let store = self.store.lock();
+        let noted = store.write(Survives::PowerLoss, |tx| {
+            relocate(tx, &mut self.planner, wires.into_iter(), |wire| {
+                stored_start(tx, wire.id())
+            })
+        });
+        noted.inspect_err(|_| self.moves.look_again())?;
+        store.scrub()
     }
 
     fn readable(&self) -> Readable<'_> {

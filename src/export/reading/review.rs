@@ -2,7 +2,6 @@
 
 use foldhash::HashSet;
 
-use super::wires::stored_start;
 use crate::ingest::{Plan, Planner, Reading, Start, scan, worktrees_of};
 use crate::kimi::layout::WirePath;
 use crate::model::{Millis, SessionKey};
@@ -33,7 +32,7 @@ pub fn review(
         store.write(Survives::PowerLoss, |tx| {
             let has_doubts = tx.get(Meta::REVIEWED)?.is_none() && doubt_worktrees(tx)?;
             if has_doubts || reading.project_labels || !planner.exclusions.is_empty() {
-                look_again(tx, planner, reading, |_| Ok(Start::Again))?;
+                look_again(tx, planner, reading)?;
             }
             for session in tx.session_keys()? {
                 let mut location = tx.location(session)?;
@@ -69,37 +68,25 @@ fn doubt_worktrees(tx: &Tx<'_>) -> Result<bool, Fault> {
     Ok(has_doubts)
 }
 
-/// A session can be moved under an exclusion with no change to its wires, while its calls are queued.
-pub fn notice_moves(
-    store: &Store,
-    planner: &mut Planner,
-    reading: &Reading,
-) -> Result<(), StoreError> {
-    store.write(Survives::PowerLoss, |tx| {
-        if planner.exclusions.is_empty()
-            || tx.contents()?.queues.iter().all(|queue| queue.queued == 0)
-        {
-            return Ok(());
-        }
-        look_again(tx, planner, reading, |wire| stored_start(tx, wire.id()))
+/// Learns the directories and projects of the sessions that have events and still exist.
+fn look_again(tx: &Tx<'_>, planner: &mut Planner, reading: &Reading) -> Result<(), Fault> {
+    if tx.named_sessions()?.is_empty() {
+        return Ok(());
+    }
+    let found = scan(&reading.distinct_homes()).wires.into_iter();
+    relocate(tx, planner, found.map(|found| found.path), |_| {
+        Ok(Start::Again)
     })
 }
 
-/// Learns the directories and projects of the sessions that have events and still exist.
-fn look_again(
+/// Learns where the sessions of `wires` work now, as far as they have events.
+pub fn relocate(
     tx: &Tx<'_>,
     planner: &mut Planner,
-    reading: &Reading,
+    wires: impl Iterator<Item = WirePath>,
     start: impl Fn(&WirePath) -> Result<Start, Fault>,
 ) -> Result<(), Fault> {
     let sessions: HashSet<_> = tx.named_sessions()?.into_iter().collect();
-    if sessions.is_empty() {
-        return Ok(());
-    }
-    let wires = scan(&reading.distinct_homes())
-        .wires
-        .into_iter()
-        .map(|found| found.path);
     let stored = wires.filter(|path| sessions.contains(&SessionKey::of(&path.session())));
     let starts = stored.map(|path| start(&path).map(|start| (path, start)));
     let plan = planner.plan(starts.collect::<Result<_, _>>()?, |session| {

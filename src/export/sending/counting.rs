@@ -102,39 +102,55 @@ impl Counting {
         tx: &Tx<'_>,
         labelled: &mut Labelled<'_, '_>,
         outlet: &Outlet,
-        key: &SeriesKey,
+        series: &Series,
     ) -> Result<bool, Fault> {
+        let key = &series.key;
         let has_project = labelled.project(key.project)?.is_some() == key.project.is_some();
-        Ok(has_project && key.fits(self.labelling) && allows_session(tx, outlet, key)?)
+        Ok(has_project && key.fits(self.labelling) && allows_sessions(tx, outlet, series)?)
     }
 }
 
-/// Applies today's exclusions to what a series without a session label has not shown.
+/// Applies today's exclusions to what a series without a session label has not shown, and stores it.
 pub fn rule_shares(
     tx: &Tx<'_>,
     outlet: &Outlet,
     series: &mut Series,
     now: Millis,
 ) -> Result<(), Fault> {
-    let Outlet { gate, .. } = outlet;
-    for session in series.shares.sessions() {
-        let ruling = if !gate.exclusions.is_empty() && !gate.allows(&tx.location(session)?) {
-            Ruling::Withhold
-        } else if series.shares.withheld.contains_key(&session) && !tx.is_named(session)? {
-            Ruling::Forget
-        } else {
-            Ruling::Count
-        };
-        series.rule(session, ruling, now);
+    if outlet.gate.exclusions.is_empty() && series.shares.withheld.is_empty() {
+        return Ok(());
     }
-    Ok(())
+    let before = series.clone();
+    for session in series.shares.sessions() {
+        let ruling = match is_allowed(tx, outlet, session)? {
+            true => Ruling::Count,
+            false => Ruling::Withhold,
+        };
+        if let Some(repeat) = series.rule(session, ruling, now) {
+            tx.put_series(outlet.queue, &repeat)?;
+        }
+    }
+    match *series == before {
+        true => Ok(()),
+        false => tx.put_series(outlet.queue, series),
+    }
 }
 
-pub fn allows_session(tx: &Tx<'_>, outlet: &Outlet, key: &SeriesKey) -> Result<bool, Fault> {
-    match &key.session {
-        Some(session) if !outlet.gate.exclusions.is_empty() => {
-            Ok(outlet.gate.allows(&tx.location(SessionKey::of(session))?))
+/// Whether its own session is allowed, and each that has a part in its delta on offer.
+pub fn allows_sessions(tx: &Tx<'_>, outlet: &Outlet, series: &Series) -> Result<bool, Fault> {
+    let own = series.key.session.as_deref().map(SessionKey::of);
+    for session in own.iter().chain(&series.shares.offered) {
+        if !is_allowed(tx, outlet, *session)? {
+            return Ok(false);
         }
-        _ => Ok(true),
     }
+    Ok(true)
+}
+
+fn is_allowed(
+    tx: &Tx<'_>,
+    Outlet { gate, .. }: &Outlet,
+    session: SessionKey,
+) -> Result<bool, Fault> {
+    Ok(gate.exclusions.is_empty() || gate.allows(&tx.location(session)?))
 }

@@ -57,9 +57,9 @@ impl Pager<'_> {
         };
         let (mut labelled, mut points, mut is_changed, mut has_risen) =
             (Labelled::new(tx), 0, false, false);
-        for before in all {
+        for mut before in all {
+            rule_shares(tx, self.outlet, &mut before, time)?;
             let mut series = before.clone();
-            rule_shares(tx, self.outlet, &mut series, time)?;
             let is_current = self.counting.is_current(&series.key);
             if !is_current {
                 series.stop_repeating();
@@ -72,7 +72,7 @@ impl Pager<'_> {
                 .unwrap_or(gate.envelope);
             let point = if self
                 .counting
-                .allows(tx, &mut labelled, self.outlet, &series.key)?
+                .allows(tx, &mut labelled, self.outlet, &series)?
             {
                 series.is_withheld = false;
                 series.offer(self.round, sweep, time)
@@ -126,8 +126,8 @@ impl Pager<'_> {
     }
 
     pub fn settle(&self, tx: &Tx<'_>, offer: &Offer, fate: Fate, now: Millis) -> Result<(), Fault> {
-        // It has been forgotten meanwhile, and its labels must not come back.
-        if !tx.has_series(self.outlet.queue, offer.series.key.id())? {
+        // `forget` has changed it meanwhile, and what that took must not come back.
+        if !tx.has_series(self.outlet.queue, &offer.series)? {
             return Ok(());
         }
         let mut series = offer.series.clone();

@@ -1,6 +1,6 @@
 //! Brings a destination's stored series in line with its settings, before the first round.
 
-use super::counting::{Counting, allows_session, rule_shares};
+use super::counting::{Counting, allows_sessions, rule_shares};
 use super::feed::Outlet;
 use crate::counters::{Phase, Series, Temporality};
 use crate::model::{Fingerprint, Millis};
@@ -15,31 +15,25 @@ impl Counting {
         if state.has_unlabelled_series {
             self.adopt(tx, outlet)?;
         }
-        close_openings(tx, outlet, &state, now)?;
+        let excluded = excluded_sessions(tx, outlet)?;
+        drop_anonymous(tx, outlet, &state, excluded, now)?;
         let is_same_endpoint = state.counted_for == Some(outlet.endpoint);
-        let exclusions = outlet.gate.exclusions.fingerprint();
         let (mut after, mut carried, mut labelled) = (None, Vec::new(), Labelled::new(tx));
         while let page = tx.unsettled_series(queue, after, AT_ONCE)?
             && let Some(last) = page.last()
         {
             after = Some(last.key.id());
-            for before in page {
+            for mut before in page {
+                rule_shares(tx, outlet, &mut before, now)?;
                 let (mut series, mut key) = (before.clone(), before.key.under(self.labelling));
                 series.envelope = series.envelope.filter(|_| is_same_endpoint);
                 // Its exclusion may be gone, and the next round will tell.
-                series.is_withheld &= state.counted_under == Some(exclusions);
-                rule_shares(tx, outlet, &mut series, now)?;
+                series.is_withheld &= state.counted_under == excluded;
                 let is_erased = labelled.project(key.project)?.is_none();
-                // Without a session, an erased project is all that tells of an exclusion.
-                let may_be_excluded = is_erased
-                    && series.key.project.is_some()
-                    && series.key.session.is_none()
-                    && !outlet.gate.exclusions.is_empty();
                 key.project = key.project.filter(|_| !is_erased);
-                if key != series.key && !may_be_excluded && allows_session(tx, outlet, &series.key)?
-                {
+                if key != series.key && allows_sessions(tx, outlet, &series)? {
                     let may_finish = series.envelope.is_some()
-                        && self.allows(tx, &mut labelled, outlet, &series.key)?;
+                        && self.allows(tx, &mut labelled, outlet, &series)?;
                     carried.push((key, series.retire(may_finish)));
                 }
                 if series != before {
@@ -52,7 +46,7 @@ impl Counting {
         }
         tx.update_queue(queue, |state| {
             state.counted_for = Some(outlet.endpoint);
-            state.counted_under = Some(exclusions);
+            state.counted_under = excluded;
             state.has_unlabelled_series = false;
         })
     }
@@ -76,26 +70,47 @@ impl Counting {
     }
 }
 
-/// Nothing says whose an opening value is, once it has no session label. So after a change of
-/// endpoint or exclusions, a series whose endpoint has not seen that value starts from zero.
-fn close_openings(
+/// A fingerprint of them, if there are any.
+fn excluded_sessions(
+    tx: &Tx<'_>,
+    Outlet { gate, .. }: &Outlet,
+) -> Result<Option<Fingerprint>, Fault> {
+    let mut all: Option<Fingerprint> = None;
+    if !gate.exclusions.is_empty() {
+        for session in tx.session_keys()? {
+            if !gate.allows(&tx.location(session)?) {
+                all = Some(all.unwrap_or_default().and_number(session.0));
+            }
+        }
+    }
+    Ok(all)
+}
+
+/// Nothing says whose an opening value is, once it has no session label. So if sessions are
+/// excluded, a series whose endpoint has not seen that value starts from zero.
+fn drop_anonymous(
     tx: &Tx<'_>,
     outlet: &Outlet,
     state: &QueueState,
+    excluded: Option<Fingerprint>,
     now: Millis,
 ) -> Result<(), Fault> {
-    let exclusions = &outlet.gate.exclusions;
     let has_moved = state.counted_for.is_some_and(|old| old != outlet.endpoint);
-    let is_in_doubt = !exclusions.is_empty()
-        && (has_moved || state.counted_under != Some(exclusions.fingerprint()));
+    let is_in_doubt = excluded.is_some() && (has_moved || state.counted_under != excluded);
     if !has_moved && !is_in_doubt {
         return Ok(());
     }
     each_series(tx, outlet, |before| {
+        if before.key.session.is_some() {
+            return Ok(());
+        }
         let mut series = before.clone();
-        series.is_from_elsewhere |= has_moved && series.key.session.is_none();
-        if is_in_doubt && series.has_anonymous_opening() {
-            series.start_anew(now);
+        series.is_from_elsewhere |= has_moved;
+        if is_in_doubt {
+            series.drop_anonymous();
+            if series.has_anonymous_opening() {
+                series.start_anew(now);
+            }
         }
         match series == before {
             true => Ok(()),

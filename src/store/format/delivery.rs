@@ -89,14 +89,16 @@ stored_as! {
 impl Stored for Shares {
     fn write(&self, out: &mut Encoder<'_>) -> Written {
         let listed = |shares| Vec::from_iter(BTreeMap::clone(shares));
-        (listed(&self.counted), listed(&self.withheld)).write(out)
+        let (counted, withheld) = (listed(&self.counted), listed(&self.withheld));
+        ((counted, withheld), self.offered.clone()).write(out)
     }
 
     fn read(input: &mut Decoder<'_>) -> Option<Self> {
-        let (counted, withheld): (Vec<_>, Vec<_>) = Stored::read(input)?;
+        let ((counted, withheld), offered): ((Vec<_>, Vec<_>), _) = Stored::read(input)?;
         Some(Self {
             counted: BTreeMap::from_iter(counted),
             withheld: BTreeMap::from_iter(withheld),
+            offered,
         })
     }
 

@@ -132,8 +132,8 @@ fn check_second(first: &Received, mut second: Received, user: &User) {
         )
     );
     for log in &mut second.logs {
-        // An exclusion erases a project's name, and a deleted session cannot give it back.
-        if user.has_excluded {
+        // A deleted session cannot give its project's name back.
+        if user.has_erased {
             log.attributes.remove("project.name");
         } else if let Some(project) = log["project.name"].as_str() {
             assert!(

@@ -25,7 +25,8 @@ const LATE_RATES: Rates = Rates {
 
 pub struct User {
     pub settings: Settings,
-    pub has_excluded: bool,
+    /// An exclusion, or turning labels off, has erased projects' names.
+    pub has_erased: bool,
     has_late_price: bool,
     start: Millis,
     random: Rng,
@@ -44,7 +45,7 @@ impl User {
                 destinations: vec![first],
                 ..Settings::default()
             },
-            has_excluded: false,
+            has_erased: false,
             has_late_price: false,
             start,
             random,
@@ -109,7 +110,13 @@ impl User {
                     destination.temporality =
                         [Temporality::Cumulative, Temporality::Delta][random.usize(..2)]
                 }
-                3 if destination.labels.projects => {
+                4 if destination.name == "second" => {
+                    destination.session_ids_in_metrics = random.bool();
+                    destination.labels.projects = random.bool();
+                    self.settings.reading.project_labels = destination.labels.projects;
+                    self.has_erased |= !destination.labels.projects;
+                }
+                3 if destination.name == "second" => {
                     destination.selection.since =
                         self.start + Duration::from_secs(random.u64(..200))
                 }
@@ -123,7 +130,7 @@ impl User {
         self.settings.reading.exclude = excluded
             .map(|client| format!("/clients/{client}"))
             .collect();
-        self.has_excluded |= self.is_excluding();
+        self.has_erased |= self.is_excluding();
     }
 
     pub fn is_excluding(&self) -> bool {

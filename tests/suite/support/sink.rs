@@ -36,6 +36,8 @@ pub enum Mood {
     MostPoints(usize),
     /// It stores the request, and answers 503.
     LosingReplies,
+    /// The same, only for a request that has this text in it.
+    LosingRepliesTo(&'static str),
     PartlyRejecting,
     RedirectingTo(String),
     /// This very answer in any protocol, as a proxy gives it: a status, headers and a body.
@@ -210,8 +212,12 @@ async fn answer(
     } else {
         log.received.add_protobuf(signal, &message)
     }
+    let is_lost = match log.mood {
+        Mood::LosingRepliesTo(text) => memchr::memmem::find(&message, text.as_bytes()).is_some(),
+        _ => log.mood == Mood::LosingReplies,
+    };
     log.bodies.push(message);
-    if log.mood == Mood::LosingReplies {
+    if is_lost {
         return StatusCode::SERVICE_UNAVAILABLE.into_response();
     }
     let reply: &[u8] = if log.mood == Mood::PartlyRejecting {
