@@ -18,7 +18,7 @@ from measure import Bench, at_most, require
 from tapping import NODE, settled
 from tools import CACHE, KIMI_VERSIONS
 
-CALLS, CALLS_IN_A_ROUND, STARTS = 500, 100, 7
+CALLS, CALLS_IN_A_ROUND = 500, 100
 CLIENT = Path(__file__).with_name("tap_client.mjs")
 KIMI = CACHE / f"kimi-{KIMI_VERSIONS[0]}" / "node_modules" / ".bin" / "kimi"
 
@@ -84,11 +84,15 @@ def calls(bench: Bench) -> None:
 
 
 def start(bench: Bench) -> None:
+    """Kimi Code's start varies by more than the tap adds, so a Node with nothing to do is timed too."""
     bench.new_user()
-    times: dict[bool, list[float]] = {False: [], True: []}
-    for _ in range(STARTS):
-        for is_tapped in times:
-            took, output = run(bench, is_tapped, KIMI, "--version")
-            require(KIMI_VERSIONS[0] in output.decode(), "Kimi Code's version")
+    for work, arguments, wanted, rounds in (
+        ("Kimi Code's start", [str(KIMI), "--version"], KIMI_VERSIONS[0], 7),
+        ("an empty Node's start", ["-p", "6 * 7"], "42", 40),
+    ):
+        times: dict[bool, list[float]] = {False: [], True: []}
+        for is_tapped in [False, True] * rounds:
+            took, output = run(bench, is_tapped, *arguments)
+            require(wanted in output.decode(), work)
             times[is_tapped].append(took)
-    print_added("`tap`, Kimi Code's start", times, 50)
+        print_added(f"`tap`, {work}", times, 50)
