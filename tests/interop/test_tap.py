@@ -154,6 +154,31 @@ def test_an_excluded_repository_is_not_captured_from_anywhere(tmp_path, capfd):
     assert "not captured" not in capfd.readouterr().err
 
 
+def test_one_server_for_an_excluded_directory_and_another(tmp_path):
+    kimi = Kimi(tmp_path)
+    public = tmp_path / "public"
+    public.mkdir()
+    configure(tmp_path, f"exclude = [{json.dumps(str(kimi.project))}]")
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    server = subprocess.Popen([*TAP, kimi.program, "acp"], cwd=tmp_path, env=kimi.env, text=True, **pipes)
+
+    def ask(method, **params):
+        print(
+            json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}), file=server.stdin, flush=True
+        )
+        return next(reply for reply in map(json.loads, server.stdout) if "method" not in reply)["result"]
+
+    try:
+        ask("initialize", protocolVersion=1, clientCapabilities={})
+        sessions = [ask("session/new", cwd=str(cwd), mcpServers=[])["sessionId"] for cwd in (kimi.project, public)]
+        for session in sessions:
+            ask("session/prompt", sessionId=session, prompt=[{"type": "text", "text": prompt("plain", "served")}])
+    finally:
+        server.kill()
+    _, allowed = kimi.mock.exchanges
+    assert [(capture.session, capture.request) for capture in settled(tmp_path)] == [(sessions[1], allowed.request)]
+
+
 def test_kimi_code_goes_on_when_the_recorder_is_killed(tmp_path, capfd):
     kimi = tapped(Kimi(tmp_path))
     kimi.env["TMPDIR"] = str(tmp_path)
