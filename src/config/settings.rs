@@ -81,6 +81,10 @@ impl Config {
         for entry in self.layers.iter().filter_map(|layer| layer.get("exclude")) {
             for written in entry.list()? {
                 excluded.push(excluded_directory(entry, written)?);
+                // Windows puts it on the current drive, where a session of WSL never was.
+                if cfg!(windows) && written.starts_with('/') && !is_windows_path(written) {
+                    excluded.push(written.to_string());
+                }
             }
         }
         Ok(excluded)

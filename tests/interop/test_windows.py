@@ -88,6 +88,10 @@ def test_the_unit_tests_pass(wine):
     assert "test result: ok" in wine.run(built("lib", is_test=True), cwd=ROOT)
 
 
+def test_each_released_state_opens(wine):
+    assert "running 0 tests" not in wine.run(built("test", is_test=True), "state_format::", cwd=ROOT)
+
+
 def test_every_case_gives_its_calls(user):
     wanted = []
     for at, case in enumerate(sorted(CASES.iterdir())):
@@ -146,13 +150,15 @@ def test_patterns_exclusions_and_projects_take_windows_paths(user):
         wire = user.session(directory.name)
         wire.answer("done")
         (wire.file.parents[2] / "state.json").write_text(json.dumps({"cwd": user.wine.path(directory)}))
+    in_wsl = user.session("in-wsl")
+    in_wsl.answer("done")
     root = user.wine.path(user.folder)
-    excluded = root.upper().replace("\\", "/") + "/clients"
-    user.configure(token_file="token", homes=[root + r"\runs\*"], exclude=[excluded], project_labels=True)
+    excluded = [root.upper().replace("\\", "/") + "/clients", "/home/dev"]
+    user.configure(token_file="token", homes=[root + r"\runs\*"], exclude=excluded, project_labels=True)
     user.bridge("export", "--final")
     user.wait_for_calls(1)
     assert [(call["session.id"], call["project.name"]) for call in user.collector.calls()] == [("Shop", "Shop")]
-    assert json.loads(user.bridge("report", "--json"))["totals"]["calls"] == 1
+    assert '"calls": 1,' in user.bridge("report", "--by", "model", "--json")
 
 
 def test_a_headers_command_keeps_its_quotes(user):

@@ -146,6 +146,14 @@ impl User {
             .env("HOME", self.dir.path())
             .env("TZ", "UTC")
             .envs(self.variables.iter().cloned());
+        if cfg!(windows) {
+            // Without these, the program would find the folders of whoever runs the tests.
+            command
+                .env("USERPROFILE", self.dir.path())
+                .env("APPDATA", self.dir.path().join(".config"))
+                .env("LOCALAPPDATA", self.dir.path().join(".local/state"))
+                .envs(std::env::var_os("SYSTEMROOT").map(|root| ("SYSTEMROOT", root)));
+        }
         command.current_dir(self.dir.path()).stdin(Stdio::null());
         command
     }
