@@ -130,6 +130,7 @@ def test_a_hook_outlasts_the_cache_that_it_was_installed_from(machine, collector
 
 def test_what_cargo_installs_from_git_runs_the_main_job(machine, collector):
     program = shutil.copy(TARGET / "from-git" / "bin" / "kimi-otel", machine.home)
+    assert machine.run(program, "man") == machine.run(os.environ["STATIC_BINARY"], "man"), "it is of other sources"
     machine.run(program, "export", "--final")
     wait_for_the_calls(collector)
 
