@@ -30,8 +30,13 @@ impl Counting {
                 // Its exclusion may be gone, and the next round will tell.
                 series.is_withheld &= state.counted_under == excluded;
                 let is_erased = labelled.project(key.project)?.is_none();
+                // Its project comes back if the exclusion goes, and then its last point can be repeated.
+                let waits = is_erased
+                    && key.project.is_some()
+                    && excluded.is_some()
+                    && series.acknowledged != series.shown;
                 key.project = key.project.filter(|_| !is_erased);
-                if key != series.key && allows_sessions(tx, outlet, &series)? {
+                if key != series.key && !waits && allows_sessions(tx, outlet, &series)? {
                     let may_finish = series.envelope.is_some()
                         && self.allows(tx, &mut labelled, outlet, &series)?;
                     carried.push((key, series.retire(may_finish)));

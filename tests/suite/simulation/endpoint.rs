@@ -14,6 +14,8 @@ pub struct Crash;
 
 pub struct Backend {
     pub received: Received,
+    /// The points that it may have, for all that the bridge knows.
+    pub offered: Received,
     pub is_recovering: bool,
     /// No request may have any of these, whatever becomes of it.
     pub secrets: Vec<String>,
@@ -26,6 +28,7 @@ impl Backend {
     pub fn new(mut random: Rng) -> Self {
         Self {
             received: Received::default(),
+            offered: Received::default(),
             is_recovering: false,
             secrets: Vec::new(),
             most_bytes: 8_000 << random.u8(..4),
@@ -99,6 +102,9 @@ impl Transport for Endpoint {
         };
         if is_stored {
             backend.received.add_protobuf(self.signal, &request);
+        }
+        if self.signal == Signal::Metrics && ![0, 4, 7].contains(&roll) {
+            backend.offered.add_protobuf(self.signal, &request);
         }
         drop(backend);
         reply.unwrap_or_else(|| std::panic::resume_unwind(Box::new(Crash)))

@@ -99,13 +99,31 @@ fn simulate(seed: u64) {
     kimi.write_all();
     let [first, second] = process.finish(kimi.now);
     check(&kimi, &first);
-    check_late_price(&first, true);
-    check_late_price(&second, !second.points.is_empty());
-    check_second(&first, second, &process.user);
+    check_late_price(&first, None);
+    let offered = process.offered_to_second();
+    let offered = process.user.has_changed_ids.then_some(&offered);
+    check_late_price(&second, offered);
+    check_second(&first, second, offered, &process.user);
+}
+
+/// A point cannot be repeated with a label that is no longer to be sent, so it is taken for arrived.
+/// Where that can have happened, the truth lies between what arrived and what was `offered`.
+#[track_caller]
+fn check_total(
+    received: &Received,
+    offered: Option<&Received>,
+    (metric, labels): (&str, &[(&str, &str)]),
+    truth: f64,
+) {
+    let [least, most] = [received, offered.unwrap_or(received)].map(|it| it.total(metric, labels));
+    assert!(
+        (least..=most).contains(&truth),
+        "{metric}: {truth} is not within {least} and {most}"
+    );
 }
 
 /// Each call of the model whose price came late has its cost once, in the logs and in the counter.
-fn check_late_price(received: &Received, has_counters: bool) {
+fn check_late_price(received: &Received, offered: Option<&Received>) {
     let logs = received
         .logs
         .iter()
@@ -115,14 +133,14 @@ fn check_late_price(received: &Received, has_counters: bool) {
         .collect();
     let sum = |key| -> f64 { distinct.values().filter_map(|log| log[key].as_f64()).sum() };
     assert_eq!(sum("cost_usd"), sum("output_tokens"));
-    if has_counters {
-        let counted = received.total("cost.usage", &[("model", LATE_MODEL)]);
-        assert_eq!(counted, sum("output_tokens"));
+    if !received.points.is_empty() {
+        let cost = ("cost.usage", &[("model", LATE_MODEL)][..]);
+        check_total(received, offered, cost, sum("output_tokens"));
     }
 }
 
 /// It has the same calls and nothing else, each with its project.
-fn check_second(first: &Received, mut second: Received, user: &User) {
+fn check_second(first: &Received, mut second: Received, offered: Option<&Received>, user: &User) {
     assert!(first.logs.iter().all(|log| log["project.name"].is_null()));
     assert_eq!(
         (second.logs.len(), second.spans.len()),
@@ -146,13 +164,18 @@ fn check_second(first: &Received, mut second: Received, user: &User) {
     }
     let outputs = first.distinct_outputs();
     assert_eq!(second.distinct_outputs(), outputs);
-    match user.settings.destinations[1]
-        .signals
-        .contains(&Signal::Metrics)
-    {
-        false => assert_eq!(second.points, []),
-        true => second.assert_has(&outputs),
+    let signals = &user.settings.destinations[1].signals;
+    if !signals.contains(&Signal::Metrics) {
+        return assert_eq!(second.points, []);
     }
+    let output = ("token.usage", &[("type", "output")][..]);
+    check_total(&second, offered, output, outputs.iter().sum::<u64>() as f64);
+    check_total(
+        &second,
+        offered,
+        ("api_request.count", &[]),
+        outputs.len() as f64,
+    );
 }
 
 fn check(kimi: &Kimi, received: &Received) {

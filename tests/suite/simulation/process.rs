@@ -196,6 +196,10 @@ impl Process {
         }
     }
 
+    pub fn offered_to_second(&self) -> Received {
+        self.backends[1].lock().unwrap().offered.clone()
+    }
+
     pub fn resend(&mut self, everything: bool) {
         let mut routes = self.routes();
         routes.retain(|route| route.signal != Signal::Metrics);

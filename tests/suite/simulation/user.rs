@@ -27,6 +27,8 @@ pub struct User {
     pub settings: Settings,
     /// An exclusion, or turning labels off, has erased projects' names.
     pub has_erased: bool,
+    /// Whether the second destination has session ids and projects.
+    pub has_changed_ids: bool,
     has_late_price: bool,
     start: Millis,
     random: Rng,
@@ -46,6 +48,7 @@ impl User {
                 ..Settings::default()
             },
             has_erased: false,
+            has_changed_ids: false,
             has_late_price: false,
             start,
             random,
@@ -115,6 +118,7 @@ impl User {
                     destination.labels.projects = random.bool();
                     self.settings.reading.project_labels = destination.labels.projects;
                     self.has_erased |= !destination.labels.projects;
+                    self.has_changed_ids = true;
                 }
                 3 if destination.name == "second" => {
                     destination.selection.since =
