@@ -103,7 +103,7 @@ impl Transport for Endpoint {
         if is_stored {
             backend.received.add_protobuf(self.signal, &request);
         }
-        if self.signal == Signal::Metrics && ![0, 4, 7].contains(&roll) {
+        if self.signal == Signal::Metrics && ![0, 4].contains(&roll) {
             backend.offered.add_protobuf(self.signal, &request);
         }
         drop(backend);
