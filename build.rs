@@ -1,4 +1,4 @@
-//! Works out what that every start would otherwise pay for.
+//! Works out what every start would otherwise pay for.
 
 use std::error::Error;
 use std::fmt::Write;

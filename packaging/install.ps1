@@ -47,7 +47,7 @@ function Install-KimiOtel([string]$Release) {
 
     "Installed kimi-otel in $folder."
     if ($env:PATH.Split([IO.Path]::PathSeparator) -notcontains $folder) { 'Add that folder to your PATH.' }
-    'Next: kimi-otel init. After an upgrade: kimi-otel service install, or kimi-otel stop if you use the hook.'
+    'Next: kimi-otel init. After an upgrade: kimi-otel service install, or kimi-otel hook install.'
 }
 
 Install-KimiOtel $Release

@@ -66,7 +66,7 @@ main() {
     *:"$folder":*) ;;
     *) echo "Add that folder to your PATH." ;;
     esac
-    echo "Next: kimi-otel init. After an upgrade: kimi-otel service install, or kimi-otel stop if you use the hook."
+    echo "Next: kimi-otel init. After an upgrade: kimi-otel service install, or kimi-otel hook install."
 }
 
 # Last, so that a download that is cut short runs nothing.

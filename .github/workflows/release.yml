@@ -23,7 +23,7 @@ jobs:
       # So that the program needs no Visual C++ runtime.
       CARGO_TARGET_X86_64_PC_WINDOWS_MSVC_RUSTFLAGS: -C target-feature=+crt-static
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with: { persist-credentials: false }
       - run: rustup default 1.95
       - if: runner.os == 'Linux'
@@ -49,7 +49,7 @@ jobs:
       - name: Check the tag
         if: github.ref_type == 'tag'
         run: test "$(kimi-otel --version)" = "kimi-otel ${GITHUB_REF_NAME#v}"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with: { name: "${{ matrix.os }}", path: "target/packages/kimi*", if-no-files-found: error }
 
   publish:
@@ -59,9 +59,9 @@ jobs:
     permissions:
       contents: write
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with: { persist-credentials: false }
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with: { merge-multiple: true, path: packages }
       - run: |
           packaging/add-installers packages "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/releases/download/$GITHUB_REF_NAME"

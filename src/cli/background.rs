@@ -3,7 +3,7 @@
 //! The state's lock makes one bridge of many starts. `stop` asks by holding another lock, which
 //! works on every system, needs no process id, and leaves no request behind if it is killed.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{self, Path, PathBuf};
 use std::process::{Command, ExitCode};
@@ -16,9 +16,9 @@ use tokio::runtime::Handle;
 use super::args::Places;
 use crate::config::Config;
 use crate::export::Stopper;
-use crate::platform::{self, process};
+use crate::platform::{self, is_locked, process};
 use crate::setup::{Launch, StateFlag};
-use crate::store::Store;
+use crate::store::{Fault, Store, StoreError};
 
 const STOP_REQUEST: &str = "stop";
 /// Locked by a bridge, and not by an `export` or any other owner of the state.
@@ -58,6 +58,14 @@ pub fn start_from_hook(config: &Config, places: &Places) -> Result<()> {
         spawn(bridge_as_a_service(config)?, &dir)?;
     }
     Ok(())
+}
+
+/// Of many starts at once all but one lose, and that is no failure.
+pub fn yield_to_owner(error: anyhow::Error) -> Result<ExitCode> {
+    match error.downcast_ref::<StoreError>().map(|error| &error.fault) {
+        Some(Fault::InUse) => Ok(ExitCode::SUCCESS),
+        _ => Err(error),
+    }
 }
 
 fn bridge(config: &Config) -> Result<Command> {
@@ -179,11 +187,6 @@ fn wait_for_owner(dir: &Path, may_stay: impl Fn() -> bool) -> Result<()> {
         thread::sleep(LOOK_AGAIN);
     }
     Ok(())
-}
-
-fn is_locked(path: &Path) -> bool {
-    let is_held = |file: File| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));
-    File::open(path).is_ok_and(is_held)
 }
 
 /// The bridge's side of [`ask_to_stop`], and its sign to `start` that it is one.

@@ -29,6 +29,8 @@ pub fn hook(config: &Config, action: ServiceAction) -> Result<ExitCode> {
                 hook.install(&launch)?;
                 writeln!(out, "Added a hook to {}.", hook.file().display())?;
             }
+            // After an upgrade it would be the old program.
+            background::ask_to_stop(&config.state_dir()?)?;
             return background::start_as_a_service(config);
         }
         ServiceAction::Uninstall => {

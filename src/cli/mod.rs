@@ -101,7 +101,7 @@ fn dispatch(Cli { command, places }: &Cli) -> Result<ExitCode> {
         Command::Hook { action } => hook::hook(&plain()?, *action),
         Command::Start(start) if start.detached => {
             process::leave_session();
-            send::run(plain()?)
+            send::run(plain()?).or_else(background::yield_to_owner)
         }
         Command::Start(start) if start.hook => {
             let started = plain().map_err(Into::into).and_then(|config| background::start_from_hook(&config, places));

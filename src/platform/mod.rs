@@ -6,7 +6,7 @@ pub mod pattern;
 pub mod process;
 pub mod text;
 
-use std::fs::{DirBuilder, Metadata, OpenOptions};
+use std::fs::{DirBuilder, File, Metadata, OpenOptions, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -38,6 +38,14 @@ impl UserDirs {
         })
     }
 
+    /// Never our state's folder, since it must outlast a restore of that.
+    pub fn own_cache(&self) -> PathBuf {
+        match self.cache == self.state {
+            true => self.cache.join(format!("{APP}-cache")),
+            false => self.cache.join(APP),
+        }
+    }
+
     /// Where desktop apps keep their files.
     pub fn app_data(&self) -> PathBuf {
         if cfg!(target_os = "macos") {
@@ -56,6 +64,12 @@ pub fn machine_config() -> PathBuf {
     })
     .join(APP)
     .join("config.toml")
+}
+
+/// Whether a process holds the file's lock.
+pub fn is_locked(path: &Path) -> bool {
+    let is_held = |file: File| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));
+    File::open(path).is_ok_and(is_held)
 }
 
 pub fn claude_managed_dir() -> PathBuf {
@@ -152,4 +166,18 @@ pub fn stop_requested() -> io::Result<impl Future<Output = ()>> {
     Ok(async move {
         tokio::select! { _ = interrupt.recv() => {}, _ = close.recv() => {} }
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_cache_is_outside_the_state_also_where_the_system_has_one_folder_for_both() {
+        let mut dirs = UserDirs::find().unwrap();
+        for _ in 0..2 {
+            assert!(!dirs.own_cache().starts_with(dirs.state.join(APP)));
+            dirs.cache.clone_from(&dirs.state);
+        }
+    }
 }

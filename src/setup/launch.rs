@@ -80,14 +80,11 @@ impl Launch {
     }
 }
 
-/// Package managers keep each version in a folder of its own, and move a link at an upgrade. Where
-/// there is no such link, as with `npx`, `uvx` and version managers, we keep a copy.
-fn lasting_program(state_dir: &Path, dirs: &UserDirs) -> io::Result<PathBuf> {
-    let name = format!("{APP}{}", env::consts::EXE_SUFFIX);
+/// A path to this program that is in no cache and names no version. Package managers keep each
+/// version in a folder of its own, and move a link at an upgrade.
+pub fn lasting_path(dirs: &UserDirs) -> io::Result<Option<PathBuf>> {
     let own = env::current_exe()?;
     let real = own.canonicalize()?;
-    let search = env::var_os("PATH").unwrap_or_default();
-    let on_path = env::split_paths(&search).map(|dir| dir.join(&name));
     let as_called = env::args_os()
         .next()
         .and_then(|name| path::absolute(name).ok());
@@ -96,10 +93,25 @@ fn lasting_program(state_dir: &Path, dirs: &UserDirs) -> io::Result<PathBuf> {
             && !is_passing(path, dirs)
             && path.canonicalize().is_ok_and(|target| target == real)
     };
-    if let Some(path) = on_path.chain(as_called).chain([own]).find(is_lasting) {
+    let search = env::var_os("PATH").unwrap_or_default();
+    let on_path = env::split_paths(&search).map(|dir| dir.join(file_name()));
+    Ok(on_path.chain(as_called).chain([own]).find(is_lasting))
+}
+
+fn file_name() -> String {
+    format!("{APP}{}", env::consts::EXE_SUFFIX)
+}
+
+/// Where no path lasts, as with `npx`, `uvx` and version managers, we keep a copy.
+fn lasting_program(state_dir: &Path, dirs: &UserDirs) -> io::Result<PathBuf> {
+    if let Some(path) = lasting_path(dirs)? {
         return Ok(path);
     }
-    let (mut draft, copy) = (NamedTempFile::new_in(state_dir)?, state_dir.join(name));
+    let real = env::current_exe()?.canonicalize()?;
+    let (mut draft, copy) = (
+        NamedTempFile::new_in(state_dir)?,
+        state_dir.join(file_name()),
+    );
     io::copy(&mut fs::File::open(&real)?, &mut draft)?;
     draft
         .as_file()

@@ -15,7 +15,7 @@ mod unpriced;
 pub use self::age_limits::AgeLimit;
 pub use self::file::ConfigFile;
 pub use self::hook::Hook;
-pub use self::launch::{Launch, StateFlag};
+pub use self::launch::{Launch, StateFlag, lasting_path};
 pub use self::neighbours::{Offer, git_email};
 pub use self::probe::{Acceptance, probe};
 pub use self::proxy::proxy_for;

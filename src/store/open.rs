@@ -138,9 +138,7 @@ impl Store {
 
     /// Whether a process owns the state in `dir`.
     pub fn is_in_use(dir: &Path) -> bool {
-        let is_locked =
-            |file: File| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));
-        File::open(dir.join(LOCK)).is_ok_and(is_locked)
+        platform::is_locked(&dir.join(LOCK))
     }
 
     /// Fails if the files that we own are no longer at their place. Another process could then

@@ -190,3 +190,10 @@ def test_the_hook_starts_a_bridge_and_neither_waits_nor_blocks(user):
     assert "kimi-otel.exe, which is gone" in user.bridge("doctor", status=1)
     user.bridge("hook", "uninstall")
     assert "hooks" not in tomllib.loads((user.home / "config.toml").read_text())
+
+
+def test_tap_passes_on_the_exit_status_and_adds_its_script(user):
+    script = user.folder / "agent.cmd"
+    script.write_bytes(b"@set NODE_OPTIONS\r\n@exit 7\r\n")
+    words = ["tap", "--config", user.wine.path(user.config), "--", user.wine.path(script)]
+    assert "NODE_OPTIONS=--require" in user.wine.run(user.program, *words, status=7)

@@ -108,7 +108,8 @@ fn the_hook_starts_a_bridge_that_no_sessions_variables_shape() {
         .says("is running");
     let installed = machine.read(".kimi-code/config.toml");
     assert!(installed.starts_with(theirs), "{installed}");
-    machine.run(&["hook", "install"]).ok();
+    // A new bridge, and not "running already".
+    machine.run(&["hook", "install"]).ok().says("Its log is");
     assert_eq!(machine.read(".kimi-code/config.toml"), installed);
     machine.run(&["doctor"]).ok().says("a hook in Kimi Code");
     machine.receives(&[1]);

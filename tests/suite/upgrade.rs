@@ -1,6 +1,6 @@
 //! A state that 0.1.0 left in mid-work goes on. `fixtures/state-v1-midwork/README.md` says what is in it.
 
-use std::path::Path;
+use std::path::PathBuf;
 use std::time::Duration;
 use std::{fs, thread};
 
@@ -61,7 +61,8 @@ fn move_here(user: &User) {
     }
     let mut moved = 0;
     for wire in files_under(&home) {
-        let old = Path::new(OLD_HOME).join(wire.strip_prefix(&home).unwrap());
+        let below = wire.strip_prefix(&home).unwrap().to_str().unwrap();
+        let old = PathBuf::from(format!("{OLD_HOME}/{}", below.replace('\\', "/")));
         let ids = [wire, old].map(|path| WireId::of(&path).0.cast_signed());
         moved += journal
             .execute("UPDATE cursors SET wire = ? WHERE wire = ?", ids)

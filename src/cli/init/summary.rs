@@ -1,6 +1,5 @@
 //! What `init` says will be sent, and what will not.
 
-use std::env;
 use std::io::{self, Write};
 use std::path::{self, Path};
 
@@ -9,7 +8,7 @@ use jiff::tz::TimeZone;
 use crate::counters::Temporality;
 use crate::export::{Destination, Settings};
 use crate::model::{Millis, Name, Signal};
-use crate::platform::{APP, process};
+use crate::platform::{APP, UserDirs, process};
 use crate::report::grouped;
 use crate::setup::{self, Findings};
 
@@ -46,18 +45,20 @@ pub fn write(
 pub fn write_status_line(out: &mut impl Write, config: Option<&Path>) -> io::Result<()> {
     let quoted =
         |path: &Path| path::absolute(path).map(|path| process::quote(&path.to_string_lossy()));
-    let search = env::var_os("PATH").unwrap_or_default();
-    let file = format!("{APP}{}", env::consts::EXE_SUFFIX);
-    let mut command = match env::split_paths(&search).any(|dir| dir.join(&file).is_file()) {
-        true => format!("{APP} statusline"),
-        false => format!("{} statusline", quoted(&env::current_exe()?)?),
+    let program = UserDirs::find().map(|dirs| setup::lasting_path(&dirs));
+    let (mut command, condition) = match program.transpose()?.flatten() {
+        Some(program) => (format!("{} statusline", quoted(&program)?), ""),
+        None => (
+            format!("{APP} statusline"),
+            "keep kimi-otel on your PATH, and ",
+        ),
     };
     if let Some(config) = config {
         command = format!("{command} --config {}", quoted(config)?);
     }
     writeln!(
         out,
-        "\nTo see the cost in Kimi Code's footer, add this to tui.toml in its home:\n    [status_line]\n    command = {}",
+        "\nTo see the cost in Kimi Code's footer, {condition}add this to tui.toml in its home:\n    [status_line]\n    command = {}",
         toml::Value::from(command)
     )
 }
@@ -85,6 +86,10 @@ fn write_calls(
         (_, count) if recent == all => {
             writeln!(out, "All {count} call(s) on disk will go, each once.")
         }
+        (_, all) if recent == 0 => writeln!(
+            out,
+            "The {all} call(s) on disk are too old to go; `kimi-otel init --since all` includes them."
+        ),
         (recent, all) => writeln!(
             out,
             "{recent} of the {all} calls on disk will go, each once. The others are older; `kimi-otel init --since all` includes them."

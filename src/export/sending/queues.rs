@@ -14,7 +14,7 @@ use super::witness::{Witness, identify};
 use crate::counters::Labelling;
 use crate::export::Destination;
 use crate::model::{Fingerprint, Millis, Signal};
-use crate::platform::{self, APP, UserDirs};
+use crate::platform::{self, UserDirs};
 use crate::policy::{Exclusions, Gate, Host, Prices};
 use crate::store::{Fault, QueueId, SharedStore, StoreError, Survives, Tx};
 use crate::transport::Transport;
@@ -48,7 +48,7 @@ impl Machine {
                 os,
                 arch,
             },
-            cache_dir: UserDirs::find().map(|dirs| dirs.cache.join(APP)),
+            cache_dir: UserDirs::find().map(|dirs| dirs.own_cache()),
         }
     }
 }
