@@ -52,7 +52,14 @@ pub fn forget(config: &Config, options: &Forget) -> Result<ExitCode> {
 fn forget_captures(config: &Config, before: Millis, session: Option<&str>) -> Result<bool> {
     let deleted = match tap::forget(config, before, session)? {
         Forgotten::NoCaptures => return Ok(false),
-        Forgotten::Attempts(count) => format!("{} captured request(s)", grouped(count as u64)),
+        Forgotten::Attempts(count, forks) => {
+            let mut deleted = format!("{} captured request(s)", grouped(count as u64));
+            if !forks.is_empty() {
+                deleted += ", with those of the forks that repeat its text: ";
+                deleted += &forks.join(", ");
+            }
+            deleted
+        }
         Forgotten::All => "all captured requests, since their file was damaged".to_owned(),
     };
     writeln!(io::stdout(), "Deleted {deleted}.")?;

@@ -12,6 +12,7 @@ mod reload;
 mod report;
 mod send;
 mod service;
+mod settled;
 mod show;
 mod status;
 mod statusline;
@@ -113,7 +114,7 @@ fn dispatch(Cli { command, places }: &Cli) -> Result<ExitCode> {
         }
         Command::Start(_) => background::start(&plain()?, places),
         Command::Stop => background::stop(&state_dir(&plain())?),
-        Command::Tap(options) => tap::tap(plain()?, options),
+        Command::Tap(options) => tap::tap(&plain()?, options),
         Command::View(options) => show::view(&plain().inspect(tap::tidy)?, options),
         Command::Show(options) => show::show(&plain().inspect(tap::tidy)?, options),
         Command::Completions { shell } => {

@@ -8,10 +8,10 @@ use tokio::runtime::Handle;
 use super::console::Meter;
 use super::reload::Reloader;
 use super::summary::conclude;
-use super::{background, bad_usage, runtime};
+use super::{background, bad_usage, runtime, tap};
 use crate::config::Config;
 use crate::export::{
-    Bridge, Destination, Ending, Progress, Purpose, Route, Setup, Stopper, requeue,
+    Bridge, Destination, Ending, Progress, Purpose, Reload, Route, Setup, Stopper, requeue,
 };
 use crate::ingest::Reading;
 use crate::model::Signal;
@@ -23,9 +23,10 @@ use crate::transport::{Cancel, Client, Stdout};
 pub fn run(config: Config) -> Result<ExitCode> {
     let (runtime, stopper) = start()?;
     background::obey_stop(config.state_dir()?, &runtime, stopper.clone());
-    let mut settings = Reloader::new(&config, runtime, stopper.clone())?;
+    let mut settings = Reloader::new(&config, runtime.clone(), stopper.clone())?;
     let store = SharedStore::new(Store::own(&config.state_dir()?)?);
     while let Some(setup) = settings.next.take() {
+        let _tidying = tap::keep_tidy(settings.config(), settings.permit(), &runtime);
         let (greeting, meter) = (greeting(&setup), Meter::start());
         let ending = Bridge::new(store.clone(), setup, Purpose::Usual, stopper.clone())?.run(
             &mut settings,
@@ -67,6 +68,7 @@ pub fn export(config: &Config, is_final: bool) -> Result<ExitCode> {
     let (runtime, stopper) = start()?;
     let setup = set_up(config, &runtime)?;
     warn_if_no_home(&setup.reading);
+    tap::tidy(config);
     let store = SharedStore::new(Store::own(&config.state_dir()?)?);
     let purpose = if is_final {
         Purpose::Final

@@ -6,41 +6,42 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 
 use super::args::{Show, View};
-use super::runtime;
+use super::settled::{Change, Settled};
+use super::{runtime, tap};
 use crate::config::Config;
 use crate::ingest::Families;
-use crate::ingest::tail::Stamp;
 use crate::model::Name;
 use crate::tap::Captures;
 use crate::viewer::transcript::{self, Session};
 use crate::viewer::{Listing, NewSettings, Server, Shown, show_call};
 
-fn new_settings(mut config: Config) -> NewSettings {
-    // The files may have changed since `config` was read, so the first request reads them again.
-    let mut seen = None;
+/// It waits while the configuration settles, and leaves no capture that the settings do not allow.
+fn new_settings(mut settled: Settled) -> NewSettings {
     Box::new(move || {
-        let stamps = Some(Stamp::of_files(&config.files()));
-        if stamps == seen {
-            return None;
+        match settled.wait(|config| Ok(config.reading()?), || false)? {
+            Change::New(reading) => {
+                tap::tidy(settled.config());
+                return Some(reading);
+            }
+            Change::Rejected(problem) => {
+                tracing::warn!("{problem}; the earlier settings stay in force");
+            }
+            Change::None => {}
         }
-        seen = stamps;
-        let loaded = config.reload().and_then(|new| Ok((new.reading()?, new)));
-        let (reading, new) = loaded
-            .inspect_err(|error| tracing::warn!("{error}; the earlier settings stay in force"))
-            .ok()?;
-        config = new;
-        Some(reading)
+        tap::trim(settled.config());
+        None
     })
 }
 
 pub fn view(config: &Config, options: &View) -> Result<ExitCode> {
-    let reading = config.reading()?;
+    let settled = Settled::new(config)?;
+    let reading = settled.config().reading()?;
     let state_dir = config.state_dir().inspect_err(|error| {
         tracing::warn!("{error}; a browser stays logged in only while this `view` runs");
     });
     let server = Server::bind(
         reading,
-        new_settings(config.clone()),
+        new_settings(settled),
         options.port,
         state_dir.as_deref().ok(),
     )

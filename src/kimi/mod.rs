@@ -3,6 +3,7 @@
 //! A line goes through [`wire`], which makes a typed record of it, and then through [`resolve`].
 
 mod aliases;
+pub mod credentials;
 mod error_kind;
 pub mod homes;
 pub mod layout;

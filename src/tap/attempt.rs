@@ -67,6 +67,11 @@ impl Attempt {
         self.outcome == Outcome::Complete && matches!(self.status, Some(200..300))
     }
 
+    /// A stream that stopped early has the counts of its start, such as one token of output.
+    pub fn has_partial_usage(&self) -> bool {
+        self.tokens.is_some() && self.outcome != Outcome::Complete
+    }
+
     pub fn ended(&self) -> Millis {
         Millis::new(self.started.get().saturating_add(self.duration_ms))
     }

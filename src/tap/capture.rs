@@ -4,6 +4,7 @@ use serde_json::Value;
 use url::Url;
 
 use super::assemble::{Assembled, assemble};
+use super::pieces::without_split_secrets;
 use super::protocol::Asked;
 use super::secrets::{Secrets, without_credentials};
 use super::{Attempt, Outcome, Protocol, encoding};
@@ -32,7 +33,8 @@ pub struct Traffic {
 pub struct Capture {
     pub attempt: Attempt,
     pub request: Vec<u8>,
-    /// As it came, but decompressed: a stream's events, or one document.
+    /// As it came, but decompressed: a stream's events, or one document. A stream that has a
+    /// secret in pieces is kept as its assembled document.
     pub response: Vec<u8>,
 }
 
@@ -41,8 +43,8 @@ impl Capture {
     pub fn of(traffic: &Traffic, secrets: &mut Secrets) -> Option<Self> {
         let url = Url::parse(&traffic.url).ok()?;
         let protocol = Protocol::of_path(url.path())?;
-        let asked = if traffic.never_left() && protocol != Protocol::Title {
-            Asked::default()
+        let asked = if traffic.never_left() {
+            (protocol.is_evident_from(&traffic.request_headers)).then(Asked::default)?
         } else {
             protocol.read_request(url.path(), &traffic.request)?
         };
@@ -57,6 +59,10 @@ impl Capture {
         let mut is_redacted = secrets.hide(&mut request) | secrets.hide(&mut response);
         if assembled.error().is_some() || !matches!(traffic.status, Some(200..300)) {
             is_redacted |= suspects.hide(&mut response);
+        }
+        let is_cut = outcome != Outcome::Complete;
+        if let Some(document) = without_split_secrets(protocol, &response, is_cut, secrets) {
+            (response, is_redacted) = (document, true);
         }
         if let Outcome::Failed(reason) = &mut outcome {
             *reason = Name::new(&suspects.hidden(&secrets.hidden(reason))).to_string();

@@ -2,7 +2,7 @@
 //! directory that a tapped process was in while it made a request of theirs.
 
 use std::collections::{HashMap, HashSet};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::frames::Place;
 use super::{CaptureError, Captures, Settings};
@@ -20,8 +20,7 @@ pub fn judge(
     place: &Place,
 ) -> Result<Verdict, CaptureError> {
     let cwd = place.cwd.as_deref();
-    let mut homes = reading.matching_homes();
-    homes.extend((place.home.iter()).map(|home| Path::new(cwd.unwrap_or_default()).join(home)));
+    let homes = place.homes(reading);
     let mut planner = Planner::new(reading);
     let mut location = locate(captures, &mut planner, &homes, session)?;
     // Where a process is says nothing of where a server's sessions work, so it only ever excludes.
@@ -32,6 +31,16 @@ pub fn judge(
     Ok(planner.exclusions.judge(&location))
 }
 
+impl Place {
+    /// The homes in which the process may keep its sessions.
+    pub(super) fn homes(&self, reading: &Reading) -> Vec<PathBuf> {
+        let cwd = PathBuf::from(self.cwd.as_deref().unwrap_or_default());
+        let mut homes = reading.matching_homes();
+        homes.extend(self.home.iter().map(|home| cwd.join(home)));
+        homes
+    }
+}
+
 fn locate(
     captures: &Captures,
     planner: &mut Planner,
@@ -39,7 +48,8 @@ fn locate(
     session: &Name,
 ) -> Result<Location, CaptureError> {
     let key = SessionKey::of(session);
-    let wires = with_sources(homes, session).map(|wire| (wire, Start::New));
+    let wires = with_sources(homes, session).into_values().flatten();
+    let wires = wires.map(|wire| (wire, Start::New));
     let plan = planner.plan(wires.collect(), |key| captures.location(key))?;
     let mut location = captures.location(key)?;
     for facts in plan.sessions.iter().filter(|facts| facts.key == key) {
@@ -49,7 +59,7 @@ fn locate(
 }
 
 /// The wires of `session` and of all that it was forked from, whose history it sends.
-fn with_sources(homes: &[PathBuf], session: &Name) -> impl Iterator<Item = WirePath> {
+fn with_sources(homes: &[PathBuf], session: &Name) -> HashMap<Name, HashSet<WirePath>> {
     let (mut found, mut next) = (HashMap::new(), vec![session.clone()]);
     while let Some(session) = next.pop() {
         found.entry(session).or_insert_with_key(|session| {
@@ -63,7 +73,7 @@ fn with_sources(homes: &[PathBuf], session: &Name) -> impl Iterator<Item = WireP
             wires
         });
     }
-    found.into_values().flatten()
+    found
 }
 
 impl Captures {
@@ -71,6 +81,13 @@ impl Captures {
     pub fn tidy(&self, settings: &Settings) -> Result<(), CaptureError> {
         self.trim(settings.limits, Millis::now())?;
         self.remove_excluded(&settings.reading, &self.sessions()?)
+    }
+
+    /// The captured sessions that send the history of `source` as their own.
+    pub fn forks_of(&self, source: &str, reading: &Reading) -> Result<Vec<Name>, CaptureError> {
+        let (mut forks, homes) = (self.sessions()?, reading.matching_homes());
+        forks.retain(|fork| *fork != source && with_sources(&homes, fork).contains_key(source));
+        Ok(forks)
     }
 
     pub(super) fn remove_excluded(

@@ -14,12 +14,21 @@ pub struct Settings {
     pub limits: Limits,
 }
 
-/// Gives the settings as they are now, or what is wrong with them.
-pub type CurrentSettings = Box<dyn FnMut() -> Result<Settings, String>>;
+/// Gives the settings as they are now.
+pub type CurrentSettings = Box<dyn FnMut() -> Result<Settings, NoSettings>>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum NoSettings {
+    #[error("the configuration keeps changing")]
+    Unsettled,
+    #[error("{0}")]
+    Invalid(String),
+}
 
 pub enum Kept {
     As(AttemptId),
     Excluded,
+    TooLarge,
 }
 
 /// Why a call is not kept. Each can pass, so it is tried again.
@@ -28,7 +37,7 @@ pub enum Obstacle {
     #[error("there are exclusions, and nothing says where their session works")]
     Undecided,
     #[error("the exclusions are not known: {0}")]
-    Settings(String),
+    Settings(#[from] NoSettings),
     #[error(transparent)]
     Storage(#[from] CaptureError),
 }
@@ -62,12 +71,15 @@ impl Keeper {
         place: &Place,
     ) -> Result<Kept, Obstacle> {
         self.with_settings(|keeper, settings| {
+            if stored.is_none() && !keeper.is_allowed(capture, &settings.reading, place)? {
+                return Ok(Kept::Excluded);
+            }
+            if !keeper.captures.has_room_for(capture, settings.limits)? {
+                return Ok(Kept::TooLarge);
+            }
             let id = match stored {
                 Some(id) => keeper.captures.update(id, capture).map(|()| id)?,
-                None if keeper.is_allowed(capture, &settings.reading, place)? => {
-                    keeper.captures.add(capture, process)?
-                }
-                None => return Ok(Kept::Excluded),
+                None => keeper.captures.add(capture, process)?,
             };
             // It is stored, so it must not be tried again. `tidy` meets the fault, if that lasts.
             let _ = keeper.captures.trim(settings.limits, Millis::now());
@@ -84,6 +96,17 @@ impl Keeper {
         })
     }
 
+    /// Applies the limits, and any new exclusions.
+    pub fn trim(&mut self) -> Result<(), Obstacle> {
+        self.with_settings(|keeper, settings| {
+            Ok(keeper.captures.trim(settings.limits, Millis::now())?)
+        })
+    }
+
+    pub fn settings(&mut self) -> Result<Settings, NoSettings> {
+        (self.current)()
+    }
+
     pub fn notice(&self) -> Option<String> {
         let file = self.captures.file();
         let notice = || format!("{} was damaged, and was begun anew", file.display());
@@ -94,7 +117,7 @@ impl Keeper {
         &mut self,
         work: impl Fn(&mut Self, &Settings) -> Result<T, Obstacle>,
     ) -> Result<T, Obstacle> {
-        let settings = (self.current)().map_err(Obstacle::Settings)?;
+        let settings = self.settings()?;
         let once = |keeper: &mut Self| {
             if keeper.applied.as_ref() != Some(&settings.reading.exclude) {
                 keeper.captures.tidy(&settings)?;

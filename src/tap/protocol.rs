@@ -4,6 +4,7 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::kimi::wire::parse_json;
 use crate::model::{Name, Tokens};
 
 /// What Kimi Code adds to a session's id for the cache key of a review.
@@ -57,9 +58,21 @@ impl Protocol {
         endings.find_map(|(ending, protocol)| path.ends_with(ending).then_some(protocol))
     }
 
+    /// Whether a request whose body was never sent is a model's. Other services use the plainer
+    /// paths too, so there it takes a header that the provider's library adds.
+    pub(super) fn is_evident_from(self, headers: &[(String, String)]) -> bool {
+        let has = |start| headers.iter().any(|(name, _)| name.starts_with(start));
+        match self {
+            Self::OpenaiChat | Self::Google => true,
+            Self::OpenaiResponses => has("x-stainless-"),
+            Self::Anthropic => has("anthropic-version"),
+            Self::Title => false,
+        }
+    }
+
     /// `None` unless `body` is a request of this protocol: an MCP server can have any path.
     pub(super) fn read_request(self, path: &str, body: &[u8]) -> Option<Asked> {
-        let request: Request = serde_json::from_slice(body).ok()?;
+        let request: Request = parse_json(body, |json| serde_json::from_str(json).ok())?;
         let mut model = request.model.as_str();
         let is_call = match self {
             Self::OpenaiChat | Self::Anthropic => model.is_some() && request.messages.is_some(),
@@ -95,26 +108,31 @@ impl Protocol {
             .into_iter()
             .find_map(|place| response.pointer(place).filter(|usage| usage.is_object()))?;
         let count = |place: &str| usage.pointer(place).and_then(Value::as_u64).unwrap_or(0);
-        let with_cache_inside = |input: u64, cache_read, output| Tokens {
-            input: input.saturating_sub(cache_read),
+        let with_cache_inside = |input: u64, cache_read, cache_creation, output| Tokens {
+            input: input
+                .saturating_sub(cache_read)
+                .saturating_sub(cache_creation),
             output,
             cache_read,
-            cache_creation: 0,
+            cache_creation,
         };
         Some(match self {
             Self::OpenaiChat | Self::Title => with_cache_inside(
                 count("/prompt_tokens"),
                 count("/cached_tokens").max(count("/prompt_tokens_details/cached_tokens")),
+                count("/prompt_tokens_details/cache_write_tokens"),
                 count("/completion_tokens"),
             ),
             Self::OpenaiResponses => with_cache_inside(
                 count("/input_tokens"),
                 count("/input_tokens_details/cached_tokens"),
+                count("/input_tokens_details/cache_write_tokens"),
                 count("/output_tokens"),
             ),
             Self::Google => with_cache_inside(
                 count("/promptTokenCount"),
                 count("/cachedContentTokenCount"),
+                0,
                 count("/candidatesTokenCount").saturating_add(count("/thoughtsTokenCount")),
             ),
             Self::Anthropic => Tokens {

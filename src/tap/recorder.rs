@@ -8,9 +8,11 @@ use bytes::BytesMut;
 
 use super::encoding::MOST_BYTES;
 use super::frames::{self, Frame, NodeError, Place, Report};
-use super::keeper::{CurrentSettings, Keeper, Kept};
+use super::keeper::{CurrentSettings, Keeper, Kept, NoSettings, Obstacle};
 use super::{AttemptId, Capture, Captures, Outcome, Secrets, Traffic};
+use crate::kimi::{credentials, homes};
 use crate::model::Name;
+use crate::platform::UserDirs;
 use crate::platform::inbox::{Event, Inbox};
 
 /// A kill of the recorder loses about this much of a running call.
@@ -23,6 +25,9 @@ const MOST_TRIES: u32 = 10;
 const LOOK_FOR_END: Duration = Duration::from_millis(10);
 /// For a process that the command has left behind.
 const GRACE: Duration = Duration::from_millis(500);
+/// Calls wait in memory while the configuration settles, but not for ever.
+const MOST_HELD: Duration = Duration::from_secs(30);
+const TRIM_EVERY: Duration = Duration::from_secs(2);
 
 pub struct Recorder {
     keeper: Keeper,
@@ -31,6 +36,7 @@ pub struct Recorder {
     /// By process and request, so that one process's calls are saved in the order that they began.
     calls: BTreeMap<(u32, u32), Call>,
     has_seen_node: bool,
+    unsettled_since: Option<Instant>,
     /// How many requests were lost, for each reason.
     losses: BTreeMap<String, u64>,
 }
@@ -62,6 +68,7 @@ impl Recorder {
             processes: HashMap::new(),
             calls: BTreeMap::new(),
             has_seen_node: false,
+            unsettled_since: None,
             losses: BTreeMap::new(),
         }
     }
@@ -71,6 +78,7 @@ impl Recorder {
     pub(crate) fn run(mut self, inbox: &Inbox, has_ended: impl Fn() -> bool) -> Vec<String> {
         // What fails now is tried again, and reported at the end.
         let _ = self.keeper.tidy();
+        let mut trimmed = Instant::now();
         while !has_ended() {
             let longest = match self.processes.is_empty() {
                 true => LOOK_FOR_END,
@@ -84,9 +92,23 @@ impl Recorder {
                 Err(RecvTimeoutError::Disconnected) => std::thread::sleep(wait),
             }
             self.save_due(Instant::now());
+            if trimmed.elapsed() >= TRIM_EVERY {
+                let _ = self.keeper.trim();
+                trimmed = Instant::now();
+            }
         }
         self.drain(inbox);
+        while self.is_holding() {
+            std::thread::sleep(SAVE_EVERY);
+        }
         self.finish()
+    }
+
+    fn is_holding(&mut self) -> bool {
+        let is_unsettled = matches!(self.keeper.settings(), Err(NoSettings::Unsettled));
+        let since = self.unsettled_since.unwrap_or_else(Instant::now);
+        self.unsettled_since = is_unsettled.then_some(since);
+        is_unsettled && since.elapsed() < MOST_HELD
     }
 
     fn drain(&mut self, inbox: &Inbox) {
@@ -180,6 +202,22 @@ impl Recorder {
         }
     }
 
+    /// Anew for each call, since a login is renewed and a provider can be added.
+    fn learn_secrets(&mut self, call: &Call) -> Result<(), Obstacle> {
+        if call.stored.is_some() {
+            return Ok(());
+        }
+        let mut homes = call.place.homes(&self.keeper.settings()?.reading);
+        homes.extend(UserDirs::find().iter().flat_map(homes::defaults));
+        homes.sort();
+        homes.dedup();
+        let of_homes = homes.iter().flat_map(|home| credentials::of_home(home));
+        for credential in of_homes.chain(credentials::of_environment()) {
+            self.secrets.learn_configured(credential);
+        }
+        Ok(())
+    }
+
     /// False once there is no more to do for this call.
     fn save(&mut self, process: u32, call: &mut Call) -> bool {
         let is_answered = call.traffic.status.is_some();
@@ -190,25 +228,30 @@ impl Recorder {
             ));
             return false;
         }
+        let learned = self.learn_secrets(call);
         let Some(capture) = Capture::of(&call.traffic, &mut self.secrets) else {
             // The rest of its request may yet come.
             return !is_answered && !call.has_ended;
         };
-        match self
-            .keeper
-            .keep(&capture, call.stored, process, &call.place)
-        {
+        match learned.and_then(|()| {
+            self.keeper
+                .keep(&capture, call.stored, process, &call.place)
+        }) {
             Ok(Kept::As(id)) => {
                 call.stored = Some(id);
                 !call.has_ended
             }
             Ok(Kept::Excluded) => false,
+            Ok(Kept::TooLarge) => {
+                self.lose("each is too large for tap_max_size".into());
+                false
+            }
             Err(obstacle) if call.tries >= MOST_TRIES => {
                 self.lose(obstacle.to_string());
                 false
             }
             Err(_) => {
-                call.tries += u32::from(call.has_ended);
+                call.tries += u32::from(call.has_ended && !self.is_holding());
                 call.due = Some(Instant::now() + SAVE_EVERY);
                 true
             }

@@ -7,10 +7,14 @@ use memchr::memmem;
 use percent_encoding::percent_decode_str;
 use url::{Url, form_urlencoded};
 
-const HIDDEN: &str = "(hidden)";
+use crate::kimi::credentials::Credential;
+
+pub(super) const HIDDEN: &str = "(hidden)";
 /// A placeholder key such as `ollama` must not take that word out of every prompt.
 const SHORTEST_IN_CONTENT: usize = 12;
 const SHORTEST_IN_ERROR: usize = 4;
+/// Of the start of a secret, where a text was cut.
+const SHORTEST_START: usize = 8;
 const CREDENTIAL_WORDS: [&str; 8] = [
     "auth",
     "key",
@@ -44,9 +48,22 @@ impl Secrets {
     /// Adds what a request carries under the name of a credential.
     pub(super) fn learn(&mut self, url: &Url, headers: &[(String, String)]) {
         for (name, value) in carried(url, headers) {
-            if CREDENTIAL_WORDS.iter().any(|word| name.contains(word)) {
-                self.add(&value, SHORTEST_IN_CONTENT);
-            }
+            self.learn_named(&name, &value);
+        }
+    }
+
+    /// Adds one that no request need have carried.
+    pub(super) fn learn_configured(&mut self, credential: Credential) {
+        match credential {
+            Credential::Key(key) => self.add(key.trim(), SHORTEST_IN_CONTENT),
+            Credential::Named(name, value) => self.learn_named(&name.to_ascii_lowercase(), &value),
+            Credential::Url(url) => Url::parse(&url).iter().for_each(|url| self.learn(url, &[])),
+        }
+    }
+
+    fn learn_named(&mut self, name: &str, value: &str) {
+        if CREDENTIAL_WORDS.iter().any(|word| name.contains(word)) {
+            self.add(value, SHORTEST_IN_CONTENT);
         }
     }
 
@@ -104,6 +121,26 @@ impl Secrets {
         hidden.extend(&bytes[done..]);
         *bytes = hidden;
         true
+    }
+
+    pub(super) fn are_in(&self, text: &str) -> bool {
+        self.0.iter().any(|secret| text.contains(secret))
+    }
+
+    /// True if there was anything to hide. A text that `is_cut` may end in the start of a secret.
+    pub(super) fn hide_in_text(&self, text: &mut String, is_cut: bool) -> bool {
+        let has_whole = self.are_in(text);
+        if has_whole {
+            *text = self.hidden(text);
+        }
+        let starts = self.0.iter().filter(|_| is_cut).flat_map(|secret| {
+            (SHORTEST_START..secret.len()).filter_map(|length| secret.get(..length))
+        });
+        let longest = (starts.filter(|start| text.ends_with(start)).map(str::len)).max();
+        if let Some(length) = longest {
+            text.replace_range(text.len() - length.., HIDDEN);
+        }
+        has_whole || longest.is_some()
     }
 
     pub(super) fn hidden(&self, text: &str) -> String {

@@ -157,6 +157,7 @@ impl Listing {
             response: json!({
                 "message": captured.response(),
                 "usage": attempt.tokens.map(|tokens| usage(tokens, "provider")),
+                "usage_is_partial": attempt.has_partial_usage(),
                 "cost_usd": cost_usd,
                 "cost_source": cost_source,
             }),

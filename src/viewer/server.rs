@@ -3,7 +3,7 @@
 use std::io;
 use std::net::{Ipv4Addr, TcpListener};
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use axum::extract::rejection::PathRejection;
 use axum::extract::{Path, RawQuery, State};
@@ -21,6 +21,8 @@ use crate::ingest::Reading;
 use crate::tap::{AttemptId, Captures};
 
 /// One page is made at a time, which bounds the memory.
+const LOOK_EVERY: Duration = Duration::from_secs(2);
+
 type Shared = Arc<Mutex<Site>>;
 /// It is refused if it is not UTF-8.
 type Segments<T> = Result<Path<T>, PathRejection>;
@@ -60,6 +62,8 @@ impl Server {
     }
 
     pub async fn serve(self) -> io::Result<()> {
+        let site = Arc::new(Mutex::new(self.site));
+        tokio::spawn(keep_current(site.clone()));
         let routes = Router::new()
             .route("/", get(front))
             .route("/session/{session}", get(session))
@@ -78,8 +82,22 @@ impl Server {
                 Arc::new(self.login),
                 guard::admit,
             ))
-            .with_state(Arc::new(Mutex::new(self.site)));
+            .with_state(site);
         axum::serve(tokio::net::TcpListener::from_std(self.listener)?, routes).await
+    }
+}
+
+/// Captures are to expire, and exclusions to apply, while no page is open.
+async fn keep_current(site: Shared) {
+    loop {
+        tokio::time::sleep(LOOK_EVERY).await;
+        let site = site.clone();
+        let look = move || {
+            site.lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .take_up_settings()
+        };
+        let _ = tokio::task::spawn_blocking(look).await;
     }
 }
 

@@ -17,7 +17,8 @@ pub enum Answer {
     NotFound(String),
 }
 
-/// Gives the settings if they have changed since it was last asked.
+/// Gives the settings if they have changed since it was last asked, and removes the captures that
+/// they do not allow.
 pub type NewSettings = Box<dyn FnMut() -> Option<Reading> + Send>;
 
 pub struct Site {

@@ -3,25 +3,25 @@
 use serde_json::Value;
 
 use super::{
-    Object, append, index, item_at, list_at, object_at, take_object, take_objects, text, update,
+    Gaps, Object, append, index, list_at, object_at, take_object, take_objects, text, update,
 };
 
 /// Fields that come whole, and that some providers repeat in each delta.
 const WHOLE: [&str; 4] = ["role", "id", "type", "name"];
 
-pub fn add(body: &mut Object, mut chunk: Object) {
+pub fn add(body: &mut Object, mut chunk: Object, gaps: &mut Gaps) {
     let choices = take_objects(&mut chunk, "choices");
     if text(&chunk, "object") == "chat.completion.chunk" {
         chunk.insert("object".into(), "chat.completion".into());
     }
     update(body, chunk);
     for choice in choices {
-        add_choice(body, choice);
+        add_choice(body, choice, gaps);
     }
 }
 
-fn add_choice(body: &mut Object, mut more: Object) -> Option<()> {
-    let choice = item_at(body, "choices", index(&more, "index").unwrap_or(0))?;
+fn add_choice(body: &mut Object, mut more: Object, gaps: &mut Gaps) -> Option<()> {
+    let choice = gaps.item_at(body, "choices", index(&more, "index").unwrap_or(0))?;
     let mut delta = take_object(&mut more, "delta");
     let logprobs = take_object(&mut more, "logprobs");
     update(choice, more);
@@ -34,7 +34,7 @@ fn add_choice(body: &mut Object, mut more: Object) -> Option<()> {
     for mut call in calls {
         let place = place_of(&call, list_at(message, "tool_calls")?);
         call.shift_remove("index");
-        join(item_at(message, "tool_calls", place)?, call);
+        join(gaps.item_at(message, "tool_calls", place)?, call);
     }
     Some(())
 }

@@ -3,19 +3,19 @@
 use serde_json::Value;
 
 use super::{
-    Object, append, index, item_at, list_at, object_at, take_object, take_objects, text, update,
+    Gaps, Object, append, index, list_at, object_at, take_object, take_objects, text, update,
 };
 
-pub fn add(body: &mut Object, mut event: Object) {
+pub fn add(body: &mut Object, mut event: Object, gaps: &mut Gaps) {
     let candidates = take_objects(&mut event, "candidates");
     update(body, event);
     for candidate in candidates {
-        add_candidate(body, candidate);
+        add_candidate(body, candidate, gaps);
     }
 }
 
-fn add_candidate(body: &mut Object, mut more: Object) -> Option<()> {
-    let candidate = item_at(body, "candidates", index(&more, "index").unwrap_or(0))?;
+fn add_candidate(body: &mut Object, mut more: Object, gaps: &mut Gaps) -> Option<()> {
+    let candidate = gaps.item_at(body, "candidates", index(&more, "index").unwrap_or(0))?;
     let mut new_content = take_object(&mut more, "content");
     let new_parts = take_objects(&mut new_content, "parts");
     update(candidate, more);

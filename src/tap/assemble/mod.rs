@@ -8,14 +8,20 @@ mod events;
 mod google;
 mod responses;
 
+use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use super::Protocol;
+use crate::kimi::wire::parse_json;
 
 type Object = Map<String, Value>;
 
-/// No response has more choices, blocks or parts, and an index must not decide how much we allocate.
+/// No response has more choices, blocks or parts.
 const MOST_ITEMS: usize = 4096;
+
+/// How many more items that no event gave may be made in the whole document, to reach an index.
+/// So its size follows the stream's, whatever the indices say.
+struct Gaps(usize);
 
 pub struct Assembled {
     pub body: Option<Value>,
@@ -32,7 +38,7 @@ impl Assembled {
 }
 
 pub fn assemble(protocol: Protocol, response: &[u8]) -> Assembled {
-    if let Ok(document) = serde_json::from_slice(response) {
+    if let Some(document) = parse(response) {
         return Assembled {
             body: Some(document),
             has_last_event: false,
@@ -45,20 +51,30 @@ pub fn assemble(protocol: Protocol, response: &[u8]) -> Assembled {
         Protocol::Google => google::add,
     };
     let (mut body, mut has_last_event) = (Object::new(), false);
+    let mut gaps = Gaps(MOST_ITEMS);
     for data in events::data(&String::from_utf8_lossy(response)) {
         has_last_event |= data == "[DONE]";
-        if let Ok(event) = serde_json::from_str::<Object>(&data) {
+        if let Some(event) = parse::<Object>(&data) {
             has_last_event |= matches!(
                 text(&event, "type"),
                 "message_stop" | "response.completed" | "response.incomplete"
             );
-            add(&mut body, event);
+            add(&mut body, event, &mut gaps);
         }
     }
     Assembled {
         body: (!body.is_empty()).then_some(Value::Object(body)),
         has_last_event,
     }
+}
+
+pub fn each_event(response: &[u8]) -> impl Iterator<Item = Value> {
+    let events = events::data(&String::from_utf8_lossy(response));
+    events.into_iter().filter_map(parse)
+}
+
+fn parse<T: DeserializeOwned>(json: impl AsRef<[u8]>) -> Option<T> {
+    parse_json(json, |text| serde_json::from_str(text).ok())
 }
 
 fn text<'a>(object: &'a Object, key: &str) -> &'a str {
@@ -98,13 +114,21 @@ fn list_at<'a>(object: &'a mut Object, key: &str) -> Option<&'a mut Vec<Value>> 
     field(object, key, Value::Array(Vec::new())).as_array_mut()
 }
 
-/// An item of the list `key`, which grows to have it.
-fn item_at<'a>(object: &'a mut Object, key: &str, index: usize) -> Option<&'a mut Object> {
-    let list = list_at(object, key)?;
-    if (list.len()..MOST_ITEMS).contains(&index) {
-        list.resize(index + 1, Object::new().into());
+impl Gaps {
+    /// An item of the list `key`, which grows to have it.
+    fn item_at<'a>(
+        &mut self,
+        object: &'a mut Object,
+        key: &str,
+        index: usize,
+    ) -> Option<&'a mut Object> {
+        let list = list_at(object, key)?;
+        if (list.len()..MOST_ITEMS).contains(&index) {
+            self.0 = self.0.checked_sub(index - list.len())?;
+            list.resize(index + 1, Object::new().into());
+        }
+        list.get_mut(index)?.as_object_mut()
     }
-    list.get_mut(index)?.as_object_mut()
 }
 
 fn append(object: &mut Object, key: &str, more: &str) {

@@ -12,6 +12,7 @@ use super::Captures;
 use crate::platform;
 
 const FORMAT: u32 = 1;
+pub(super) const SCHEMA: &str = include_str!("schema.sql");
 const FILE: &str = "captures.sqlite";
 /// Another tap, a viewer or `forget` may have the file.
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -111,7 +112,7 @@ impl Captures {
             }
             let tx = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
             if !has_tables(&tx)? {
-                tx.execute_batch(include_str!("schema.sql"))?;
+                tx.execute_batch(SCHEMA)?;
                 tx.pragma_update(None, "user_version", FORMAT)?;
             }
             let before = tx.total_changes();

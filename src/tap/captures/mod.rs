@@ -82,33 +82,7 @@ impl Captures {
     /// `process` is the same for all attempts of one process. One that names no session gets the
     /// session that its process named last, or else the one that it names next.
     pub fn add(&self, capture: &Capture, process: u32) -> Result<AttemptId, CaptureError> {
-        let attempt = &capture.attempt;
-        self.write(|db| {
-            let session = match &attempt.session {
-                Some(session) => Some(session.to_string()),
-                None => last_session(db, process)?,
-            };
-            db.execute(
-                "UPDATE attempts SET session = ? WHERE session IS NULL AND process = ?",
-                (&session, process),
-            )?;
-            let (started, facts) = (attempt.started.get(), serde_json::to_string(attempt)?);
-            db.execute(
-                "INSERT INTO attempts VALUES (NULL, ?, ?, ?, ?, ?)",
-                (started, process, session, attempt.names_session, facts),
-            )?;
-            let id = db.last_insert_rowid();
-            db.execute(
-                "INSERT INTO bodies VALUES (?, ?, ?, ?)",
-                (
-                    id,
-                    chunks::store(db, &capture.request)?,
-                    checksum(&capture.request),
-                    chunks::compress(&capture.response)?,
-                ),
-            )?;
-            Ok(AttemptId(id.cast_unsigned()))
-        })
+        self.write(|db| insert(db, capture, process))
     }
 
     /// Takes in more of the response. An attempt that has been removed stays so.
@@ -127,6 +101,34 @@ impl Captures {
             Ok(())
         })
     }
+}
+
+fn insert(db: &Connection, capture: &Capture, process: u32) -> Result<AttemptId, Fault> {
+    let attempt = &capture.attempt;
+    let session = match &attempt.session {
+        Some(session) => Some(session.to_string()),
+        None => last_session(db, process)?,
+    };
+    db.execute(
+        "UPDATE attempts SET session = ? WHERE session IS NULL AND process = ?",
+        (&session, process),
+    )?;
+    let (started, facts) = (attempt.started.get(), serde_json::to_string(attempt)?);
+    db.execute(
+        "INSERT INTO attempts VALUES (NULL, ?, ?, ?, ?, ?)",
+        (started, process, session, attempt.names_session, facts),
+    )?;
+    let id = db.last_insert_rowid();
+    db.execute(
+        "INSERT INTO bodies VALUES (?, ?, ?, ?)",
+        (
+            id,
+            chunks::store(db, &capture.request)?,
+            checksum(&capture.request),
+            chunks::compress(&capture.response)?,
+        ),
+    )?;
+    Ok(AttemptId(id.cast_unsigned()))
 }
 
 fn last_session(db: &Connection, process: u32) -> rusqlite::Result<Option<String>> {

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use rusqlite::Connection;
 
-use super::{CaptureError, Captures, Fault, chunks};
+use super::file::SCHEMA;
+use super::{Capture, CaptureError, Captures, Fault, chunks, insert};
 use crate::kimi::layout::is_absence;
 use crate::model::{Millis, Name};
 
@@ -25,6 +26,25 @@ impl Default for Limits {
 }
 
 impl Captures {
+    /// False if `capture` would push out all others, and then itself.
+    pub(in crate::tap) fn has_room_for(
+        &self,
+        capture: &Capture,
+        limits: Limits,
+    ) -> Result<bool, CaptureError> {
+        // The rest is for what a file in use has beside its attempts.
+        let room = limits.bytes - limits.bytes / 10;
+        if (capture.request.len() + capture.response.len()) as u64 <= room / 4 {
+            return Ok(true);
+        }
+        self.naming_the_file(|| {
+            let alone = Connection::open_in_memory()?;
+            alone.execute_batch(SCHEMA)?;
+            insert(&alone, capture, 0)?;
+            Ok(size(&alone)? <= room)
+        })
+    }
+
     /// Removes the oldest attempts until both limits hold.
     pub fn trim(&self, limits: Limits, now: Millis) -> Result<(), CaptureError> {
         let oldest = (now - limits.age).get();

@@ -52,7 +52,7 @@ pub fn raw_links(session: &str, captured: &Captured) -> Markup {
             code { "POST " (capture.attempt.url) } " · " (words::protocol(capture.attempt.protocol))
             @if let Some(encoding) = &capture.attempt.encoding { " · it came as " (encoding) }
         }
-        @if capture.attempt.is_redacted { p.note { "A body held a credential, and has " code { "(hidden)" } " in its place." } }
+        @if capture.attempt.is_redacted { p.note { "A body held a credential, and has " code { "(hidden)" } " in its place. A stream that held one in pieces is kept only as one document." } }
     }
 }
 
@@ -90,9 +90,11 @@ pub fn of_session(rows: &Rows<'_>) -> Markup {
         .calls()
         .filter(|own| study.attempts.has_call(own.note.uid))
         .count();
-    let mut extra = Totals::default();
+    let (mut extra, mut uncounted, mut partial) = (Totals::default(), 0, 0);
     for listed in all.iter().filter(|listed| listed.role != Role::Uncertain) {
         extra += study.totals_of(&listed.attempt);
+        uncounted += u64::from(listed.attempt.tokens.is_none());
+        partial += u64::from(listed.attempt.has_partial_usage());
     }
     let (first, rest) = all.split_at(all.len().min(MOST_OPEN));
     let table = |some: &[&Listed]| html! { table { tbody { @for listed in some { (row(rows, listed)) } } } };
@@ -105,7 +107,9 @@ pub fn of_session(rows: &Rows<'_>) -> Markup {
                 h3 { (counted(all.len(), "request")) " with no usage in the wire" }
                 p.note {
                     "No total has these, and the provider may have billed them."
-                    @if extra.calls > 0 { " Their responses count " (grouped(extra.all_tokens())) " tokens: " strong { (money(&extra)) } "." }
+                    @if extra.calls > 0 { " Their responses count " (grouped(extra.all_tokens())) " tokens: " strong { (cost(&extra, uncounted + partial > 0)) } "." }
+                    @if uncounted > 0 { " " (grouped(uncounted)) " gave no counts." }
+                    @if partial > 0 { " " (grouped(partial)) " stopped early, with partial counts." }
                 }
                 (table(first))
             }
@@ -118,7 +122,12 @@ pub fn of_session(rows: &Rows<'_>) -> Markup {
     }
 }
 
+pub fn cost(totals: &Totals, is_partial: bool) -> Markup {
+    html! { @if is_partial && !totals.is_all_unpriced() { "at least " } (money(totals)) }
+}
+
 fn row(rows: &Rows<'_>, listed: &Listed) -> Markup {
+    let is_partial = listed.attempt.has_partial_usage();
     let totals = Some(rows.study.totals_of(&listed.attempt)).filter(|totals| totals.calls > 0);
     html! { tr {
         td.name { span.label {
@@ -131,7 +140,7 @@ fn row(rows: &Rows<'_>, listed: &Listed) -> Markup {
             }
         } }
         td.number.wide.muted { (local(listed.attempt.started)) }
-        td.number.muted { @if let Some(totals) = totals { (abbreviated(totals.all_tokens() as f64)) " tokens" } }
-        td.cost { @if let Some(totals) = totals { (money(&totals)) } }
+        td.number.muted { @if let Some(totals) = totals { (abbreviated(totals.all_tokens() as f64)) " tokens" @if is_partial { ", partial" } } }
+        td.cost { @if let Some(totals) = totals { (cost(&totals, is_partial)) } }
     } }
 }

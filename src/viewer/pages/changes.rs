@@ -3,6 +3,7 @@
 use maud::{Markup, html};
 
 use super::{estimated, message, words};
+use crate::model::{Name, printable};
 use crate::report::grouped;
 use crate::viewer::render::{self, counted, duration};
 use crate::viewer::study::{Cause, Miss, OpenCall};
@@ -78,7 +79,7 @@ fn first_difference(difference: &Difference) -> Markup {
     };
     html! { div #difference {
         h3 {
-            "First difference: in " (words::section(difference.section)) ", at " code { (difference.path) }
+            "First difference: in " (words::section(difference.section)) ", at " code { (String::from_iter(printable(&difference.path))) }
             @if let Some(character) = difference.character { ", character " (grouped(character as u64)) }
         }
         pre.diff { del { (line("- ", &difference.old)) } ins { (line("+ ", &difference.new)) } }
@@ -106,8 +107,8 @@ fn all_but_messages(comparison: &Comparison<'_>) -> Markup {
         ul {
             @for rewrite in &changes.rewrites { li { strong { (words::rewrite(*rewrite)) } } }
             @if let Some((old, new)) = &changes.model { li { "The model went from " code { (old) } " to " code { (new) } "." } }
-            @for (name, old, new) in &changes.parameters { li { (words::parameter(name, comparison.provenance)) " went from " (value(old)) " to " (value(new)) "." } }
-            @for (name, how) in changes.tools.iter().flatten() { li { "The tool " code { (name) } " was " (how) "." } }
+            @for (name, old, new) in &changes.parameters { li { (words::parameter(&Name::new(name), comparison.provenance)) " went from " (value(old)) " to " (value(new)) "." } }
+            @for (name, how) in changes.tools.iter().flatten() { li { "The tool " code { (Name::new(name)) } " was " (how) "." } }
             @if changes.system_prompt_differs_unseen { li { "The system prompt changed, in text that the wire does not hold." } }
             @for (part, unknown) in [("Tools", changes.tools.as_ref().err()), ("System prompt", changes.system_prompt.as_ref().err())] {
                 @if let Some(unknown) = unknown { li.muted { (part) ": " (words::unknown(*unknown)) "." } }

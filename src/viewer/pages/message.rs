@@ -3,6 +3,7 @@
 use maud::{Markup, html};
 
 use super::words;
+use crate::model::Name;
 use crate::viewer::render;
 use crate::viewer::transcript::{Block, Message, Part, Provenance};
 
@@ -32,12 +33,12 @@ pub fn one(message: &Message, number: Option<usize>) -> Markup {
     let is_reminder = message.is_reminder();
     html! { details class={ "message " (role) } open[!is_reminder] {
         summary {
-            strong { (message.role) }
+            strong { (Name::new(&message.role)) }
             @if let Some(origin) = message.origin.as_ref().filter(|origin| **origin != message.role) {
-                span.badge { @if role == "tool" { (origin) } @else { (words::origin(origin)) } }
+                span.badge { @if role == "tool" { (Name::new(origin)) } @else { (words::origin(&Name::new(origin))) } }
             }
             @if let Some(asked) = &message.answers { " " code.answers { (asked) } }
-            @if let Some(id) = &message.tool_call_id { " " code.muted { (id) } }
+            @if let Some(id) = &message.tool_call_id { " " code.muted { (Name::new(id)) } }
             @if !matches!(message.provenance, Provenance::Recorded | Provenance::Captured) { (badge(message.provenance)) }
             @if let Some(number) = number { span.index { "#" (number) } }
         }
@@ -62,14 +63,14 @@ fn block(block: &Block, is_markdown: bool) -> Markup {
             arguments,
             arguments_error,
         } => html! { div.tool-call {
-            span.kind.tool { "tool" } " " strong { (name) } " " code.muted { (id) }
+            span.kind.tool { "tool" } " " strong { (Name::new(name)) } " " code.muted { (Name::new(id)) }
             @match arguments_error {
                 Some(error) => { span.badge.bad { "unreadable arguments" } (render::plain(error)) }
                 None => (render::arguments(arguments)),
             }
         } },
         Block::Media { kind, reference } => {
-            html! { p.note { (kind) ", not loaded: " code { (reference) } } }
+            html! { p.note { (Name::new(kind)) ", not loaded: " code { (reference) } } }
         }
         Block::Decoration { text } => {
             html! { pre.muted title="Not in the wire: Kimi Code adds this when sending" { (text) } }

@@ -6,6 +6,7 @@ use serde_json::{Map, Value};
 use super::message::{self, badge, body};
 use super::pager::Pager;
 use super::{Query, context, estimate_badge, fact, words};
+use crate::model::Name;
 use crate::report::{Totals, grouped, percent};
 use crate::viewer::render;
 use crate::viewer::transcript::{Contents, Part, Provenance, Tool};
@@ -42,7 +43,7 @@ pub fn request(contents: &dyn Contents, billed: u64, query: &Query) -> Markup {
 
 fn definition(tool: &Tool) -> Markup {
     html! { details.message {
-        summary { strong { (tool.name) } }
+        summary { strong { (Name::new(&tool.name)) } }
         (render::markdown(&tool.description))
         (render::json(&tool.parameters))
     } }

@@ -5,7 +5,6 @@ use maud::{Markup, html};
 use super::message::{self, badge, body};
 use super::rows::Rows;
 use super::{Layout, Query, attempts, call_url, fact, local, parts, session_url, words};
-use crate::report::money;
 use crate::viewer::render::{self, duration};
 use crate::viewer::study::{Listed, Role};
 use crate::viewer::transcript::{Captured, Contents, Provenance, Session};
@@ -43,11 +42,12 @@ pub fn request(
                     (fact("Status", attempt.status.map_or("-".to_owned(), |status| status.to_string())))
                     @if let Some(id) = &attempt.request_id { (fact("Request id", &**id)) }
                     @if totals.calls > 0 {
-                        (fact("Cost, at list prices", html! { strong { (money(&totals)) } }))
+                        (fact("Cost, at list prices", html! { strong { (attempts::cost(&totals, attempt.has_partial_usage())) } }))
                         (parts::tokens(&totals))
                     }
                 }
                 @if totals.calls == 0 { p.note { "It has no token counts." } }
+                @if attempt.has_partial_usage() { p.note { "The stream stopped early, so these counts are partial." } }
                 @if let Some(error) = captured.error() { div.error { (error) } }
             }
         }

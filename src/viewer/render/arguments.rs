@@ -4,6 +4,7 @@ use maud::{Markup, html};
 use serde_json::Value;
 
 use super::{MOST_SHOWN, diff, json, plain};
+use crate::model::Name;
 use crate::viewer::transcript;
 
 const EDIT: [&str; 2] = ["old_string", "new_string"];
@@ -19,7 +20,7 @@ pub fn arguments(arguments: &Value) -> Markup {
     let others =
         (fields.iter()).filter(|(name, _)| edit.is_none() || !EDIT.contains(&name.as_str()));
     html! {
-        dl.arguments { @for (name, field) in others { dt { (name) } dd { (value(field)) } } }
+        dl.arguments { @for (name, field) in others { dt { (Name::new(name)) } dd { (value(field)) } } }
         @if let Some((old, new)) = edit { (diff(&transcript::diff(old, new))) }
     }
 }

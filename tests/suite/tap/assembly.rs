@@ -320,3 +320,77 @@ fn only_a_call_to_a_model_is_a_capture() {
         assert_eq!(Capture::of(&other, &mut Secrets::default()), None, "{path}");
     }
 }
+
+#[test]
+fn indices_do_not_make_a_document_much_larger_than_its_stream() {
+    let chat = |at| json!({"choices": [{"index": at, "delta": {"tool_calls": [{"index": 4000}]}}]});
+    let responses = |at| json!({"type": "response.output_text.delta", "output_index": at, "content_index": 4000});
+    let streams: [(_, Vec<_>); 2] = [
+        (CHAT, (0..200).map(chat).collect()),
+        ("/v1/responses", (0..200).map(responses).collect()),
+    ];
+    for (path, events) in streams {
+        let stream = Stream {
+            path,
+            events,
+            whole: Value::Null,
+        };
+        let size = stream.cut_after(200).assembled().unwrap().to_string().len();
+        assert!(size < 2 * event_stream(&stream.events).len(), "{size}");
+    }
+}
+
+#[test]
+fn an_event_with_half_a_surrogate_pair_keeps_the_rest() {
+    let event = r#"data: {"choices": [{"delta": {"content": "a\ud83d"}}], "usage": {"completion_tokens": 7}}"#;
+    let capture = captured(&openai_chat().traffic(event));
+    assert_eq!(
+        capture.assembled().unwrap()["choices"][0]["message"]["content"],
+        "a\u{fffd}"
+    );
+    assert_eq!(capture.attempt.tokens.unwrap().output, 7);
+}
+
+#[test]
+fn a_write_to_the_cache_is_not_counted_as_plain_input() {
+    let details = json!({"cached_tokens": 20, "cache_write_tokens": 6});
+    let usage = json!({"usage": {"prompt_tokens": 30, "prompt_tokens_details": details, "input_tokens": 30, "input_tokens_details": details}});
+    for path in [CHAT, "/v1/responses"] {
+        let stream = Stream {
+            path,
+            ..openai_chat()
+        };
+        let tokens = captured(&stream.traffic(usage.to_string()))
+            .attempt
+            .tokens
+            .unwrap();
+        assert_eq!(
+            (tokens.input, tokens.cache_read, tokens.cache_creation),
+            (4, 20, 6)
+        );
+    }
+}
+
+#[test]
+fn an_attempt_that_was_never_sent_is_kept_only_if_it_is_evidently_a_models() {
+    for (path, header, is_kept) in [
+        (CHAT, "accept", true),
+        ("/mcp/v1/messages", "accept", false),
+        ("/v1/messages", "anthropic-version", true),
+        ("/survey/responses", "accept", false),
+        ("/v1/responses", "x-stainless-lang", true),
+        ("/v1/tools", "accept", false),
+    ] {
+        let refused = Traffic {
+            url: format!("https://example.com{path}"),
+            request_headers: vec![(header.into(), "1".into())],
+            outcome: Outcome::Failed("ECONNREFUSED".into()),
+            ..Traffic::default()
+        };
+        assert_eq!(
+            Capture::of(&refused, &mut Secrets::default()).is_some(),
+            is_kept,
+            "{path}"
+        );
+    }
+}

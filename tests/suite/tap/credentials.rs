@@ -84,3 +84,77 @@ fn ordinary_values_and_placeholder_keys_leave_a_prompt_as_it_is() {
         assert_eq!(captured(&call).request, call.request);
     }
 }
+
+#[test]
+fn a_key_that_a_model_repeats_in_pieces_is_in_no_form_of_its_reply() {
+    type Event = fn(&str) -> Value;
+    fn delta(delta: Value) -> Value {
+        json!({"choices": [{"delta": delta}]})
+    }
+    let streams: [(&str, Event); 7] = [
+        (
+            CHAT,
+            |text| json!({"choices": [{"delta": {"content": text}, "logprobs": {"content": [{"token": text}, {"token": "?"}]}}]}),
+        ),
+        (CHAT, |text| {
+            delta(json!({"reasoning_details": [{"text": text}]}))
+        }),
+        (CHAT, |text| {
+            delta(
+                json!({"tool_calls": [{"index": 0, "function": {"arguments": text}}, {"index": 1, "function": {"arguments": "?"}}]}),
+            )
+        }),
+        (
+            "/v1/messages",
+            |text| json!({"type": "content_block_delta", "index": 0, "delta": {"text": text}}),
+        ),
+        (
+            "/v1/responses",
+            |text| json!({"type": "response.output_text.delta", "output_index": 0, "content_index": 0, "delta": text}),
+        ),
+        (
+            "/v1/responses",
+            |text| json!({"type": "unknown", "delta": text}),
+        ),
+        (
+            "/m:streamGenerateContent",
+            |text| json!({"candidates": [{"content": {"parts": [{"text": text}]}}]}),
+        ),
+    ];
+    let request = json!({"model": "m", "messages": [], "input": [], "contents": []});
+    let (start, end) = KEY.split_at(10);
+    for (path, event) in streams {
+        let call = |pieces: &[&str]| {
+            let events = Vec::from_iter(pieces.iter().map(|piece| event(piece)));
+            with_header(
+                "x-api-key",
+                KEY,
+                traffic(path, &request, event_stream(&events)),
+            )
+        };
+        let capture = captured(&call(&["It is ", start, end, "."]));
+        let text = all_text(&capture);
+        assert!(
+            capture.attempt.is_redacted && !text.contains(start) && !text.contains(end),
+            "{text}"
+        );
+        let harmless = call(&["It is ", start, "."]);
+        assert_eq!(captured(&harmless).response, harmless.response);
+    }
+
+    let pieces =
+        ["It is ", start, &end[..end.len() - 1]].map(|text| delta(json!({"content": text})));
+    let cut = captured(&Traffic {
+        outcome: Outcome::Cancelled,
+        ..with_header(
+            "x-api-key",
+            KEY,
+            traffic(CHAT, &request, event_stream(&pieces)),
+        )
+    });
+    assert_eq!(
+        cut.assembled().unwrap()["choices"][0]["message"]["content"],
+        "It is (hidden)"
+    );
+    assert!(!all_text(&cut).contains(start));
+}

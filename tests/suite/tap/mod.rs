@@ -7,6 +7,7 @@ mod credentials;
 #[cfg(unix)]
 mod recording;
 mod storage;
+mod upkeep;
 
 use kimi_otel::tap::{Attempt, Capture, Outcome, Traffic};
 use serde_json::{Value, json};

@@ -7,6 +7,7 @@ use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::process::{Child, Stdio};
 
+use super::upkeep::capture_from;
 use super::*;
 
 const BEGIN: u8 = 1;
@@ -239,4 +240,98 @@ fn nothing_is_captured_while_the_settings_are_broken() {
     tap.call(&chat("s", CANARY));
     assert!(tap.finish().contains("the exclusions are not known"));
     assert!(sessions(&user).is_empty());
+}
+
+#[test]
+fn half_a_configuration_captures_nothing_excluded_and_deletes_nothing() {
+    let user = User::new();
+    for name in ["public", "private", "old"] {
+        session(&user, name);
+    }
+    capture_from(&user, 30, "old");
+    let half = "tap_max_size = '1GB'\n";
+    let whole = format!("{half}tap_max_age = '90d'\nexclude = ['~/private']");
+    user.configure(&whole);
+    let mut tap = Tap::start(&user);
+    user.configure(half);
+    tap.call(&chat("private", CANARY));
+    tap.call(&chat("public", CANARY));
+    std::thread::sleep(std::time::Duration::from_millis(300));
+    assert_eq!(sessions(&user), ["old"]);
+    user.configure(&format!("{whole}\n# saved"));
+    assert_eq!(tap.finish(), "");
+    assert_eq!(sessions(&user), ["old", "public"]);
+}
+
+#[test]
+fn an_idle_recorder_removes_what_expires() {
+    let user = User::new();
+    let mut tap = Tap::start(&user);
+    tap.call(&chat("s", ""));
+    eventually("the call", || sessions(&user) == ["s"]);
+    capture_from(&user, 15, "old");
+    eventually("the expiry", || sessions(&user) == ["s"]);
+    assert_eq!(tap.finish(), "");
+}
+
+#[test]
+fn a_request_that_cannot_fit_is_lost_alone() {
+    let (user, mut random) = (User::new(), fastrand::Rng::with_seed(5));
+    user.configure("tap_max_size = '1MB'");
+    let mut tap = Tap::start(&user);
+    let noise: String = (0..1_400_000).map(|_| random.alphanumeric()).collect();
+    tap.call(&chat("earlier", CANARY));
+    tap.call(&chat("huge", &noise));
+    tap.call(&chat("repetitive", &"again ".repeat(250_000)));
+    let warning = tap.finish();
+    assert!(
+        warning.contains("1 request(s) were not captured: each is too large"),
+        "{warning}"
+    );
+    assert_eq!(sessions(&user), ["earlier", "repetitive"]);
+}
+
+#[test]
+fn the_keys_of_a_home_are_hidden_though_no_request_carried_them() {
+    let user = User::new()
+        .with("MY_KEY", "SECRET-named-variable")
+        .with("OPENAI_API_KEY", "SECRET-usual-variable");
+    let config = r#"
+        [providers.one]
+        api_key = "SECRET-of-a-provider"
+        # api_key = "SECRET-commented-out"
+        base_url = "https://example.com/v1?key=SECRET-in-a-query"
+        custom_headers = { X-Auth = "Bearer SECRET-in-a-header", X-Title = "ordinary-project" }
+        oauth = { storage = "file", key = "ordinary/kimi-code" }
+        [providers.two]
+        api_key_env = "MY_KEY"
+        env = { KIMI_API_KEY = "SECRET-in-a-table" }
+    "#;
+    let files = [
+        ("config.toml", config),
+        (
+            "credentials/kimi-code.json",
+            r#"{"refresh_token": "SECRET-of-a-login", "scope": "ordinary-scope"}"#,
+        ),
+        (
+            "credentials/mcp/a-tokens.json",
+            r#"{"access_token": "SECRET-of-a-server"}"#,
+        ),
+        (
+            "mcp.json",
+            r#"{"mcpServers": {"a": {"env": {"GH_TOKEN": "SECRET-of-a-program"}}}}"#,
+        ),
+    ];
+    let mut tap = Tap::start(&user);
+    let mut prompt = String::from("SECRET-named-variable SECRET-usual-variable");
+    for (name, text) in files {
+        write(&user.home().join(name), text);
+        prompt += text;
+    }
+    tap.call(&chat("s", &prompt));
+    assert_eq!(tap.finish(), "");
+    let (id, _) = user.captures().list(Some("s")).unwrap().remove(0);
+    let request = String::from_utf8(user.captures().load(id).unwrap().unwrap().request).unwrap();
+    let counts = ["SECRET", "(hidden)", "ordinary"].map(|word| request.matches(word).count());
+    assert_eq!(counts, [0, 10, 3], "{request}");
 }

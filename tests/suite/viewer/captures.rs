@@ -259,12 +259,14 @@ fn requests_without_usage_are_listed_with_their_session_and_are_in_no_total() {
     let session = viewer.page("/session/s");
     let card = session.says("Calls 1 ").part("captures");
     card.says("2 requests with no usage in the wire")
-        .says("1,005,000 tokens: $3.00");
+        .says("1,005,000 tokens: at least $3.00")
+        .says("1 gave no counts. 1 stopped early, with partial counts.");
     card.says("kimi-k2.5 cancelled")
         .says("Session title answered");
     let pages = Vec::from_iter(card.links("/request/").iter().map(|it| viewer.page(it)));
     pages[0]
         .says("Output 1,000,000")
+        .says("these counts are partial")
         .says("Go on")
         .says("From the capture.");
     pages[1]
@@ -273,6 +275,7 @@ fn requests_without_usage_are_listed_with_their_session_and_are_in_no_total() {
         .says("no token counts");
     let shown = main.shown(&["--unrecorded"]);
     assert_eq!(shown[1]["response"]["cost_usd"], 3.003);
+    assert_eq!(shown[1]["response"]["usage_is_partial"], true);
     assert_eq!(shown[1]["capture"]["outcome"], "cancelled");
     assert_eq!(main.shown(&[]).len(), 1);
 }
@@ -304,6 +307,22 @@ fn no_address_reaches_the_captures_of_an_excluded_session() {
     assert!(!(reach(&secret) + &reach(&open)).contains("secret words"));
     assert!(reach(&open).contains("open words"));
     assert!(open.shown(&["--unrecorded"]).is_empty());
+}
+
+#[test]
+fn a_captured_name_cannot_reverse_the_text_beside_it() {
+    let (user, name) = (User::new(), "Bash\u{202e}");
+    let main = Tapped::new(&user, "s");
+    main.call(marks("a", 1), &main.request("system", &[]));
+    let mut request = main.request("system", &[]);
+    let call =
+        json!({"id": name, "function": {"name": name, "arguments": json!({name: 1}).to_string()}});
+    request["tools"] = json!([{"function": {"name": name}}]);
+    request["messages"] = json!([{"role": "assistant", "tool_calls": [call]}, {"role": "tool", "tool_call_id": name, "content": "a"}]);
+    main.call(marks("b", 2), &request);
+    let page = calls(&Viewer::of(&user), "/session/s").remove(1);
+    // It may stay within a block of JSON, which is shown as it was written.
+    assert!(!page.says("Bash\u{fffd}").0.contains("\u{202e}<"));
 }
 
 #[test]

@@ -33,7 +33,7 @@ fn is_absent(viewer: &Viewer, addresses: &[String]) {
 }
 
 #[test]
-fn a_new_exclusion_applies_at_once_and_outlasts_an_invalid_file() {
+fn a_new_exclusion_applies_at_the_next_request_and_outlasts_an_invalid_file() {
     let user = User::new();
     session_in(&user, "/clients/acme");
     let viewer = Viewer::of(&user);
