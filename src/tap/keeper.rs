@@ -1,12 +1,16 @@
 //! Decides what becomes of each call that was seen, and keeps count of what went wrong.
 
 use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
 
 use super::frames::Place;
 use super::{AttemptId, Capture, CaptureError, Captures, Limits, Protocol, exclusions};
 use crate::ingest::Reading;
 use crate::model::{Millis, Name};
 use crate::policy::Verdict;
+
+/// Calls wait in memory while the configuration settles, but not for ever.
+const MOST_HELD: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
@@ -45,6 +49,7 @@ pub enum Obstacle {
 pub struct Keeper {
     captures: Captures,
     current: CurrentSettings,
+    unsettled_since: Option<Instant>,
     /// The exclusions that all stored captures have passed.
     applied: Option<Vec<String>>,
     sessions: BTreeSet<Name>,
@@ -56,6 +61,7 @@ impl Keeper {
         Self {
             captures,
             current,
+            unsettled_since: None,
             applied: None,
             sessions: BTreeSet::new(),
             was_damaged: false,
@@ -104,7 +110,18 @@ impl Keeper {
     }
 
     pub fn settings(&mut self) -> Result<Settings, NoSettings> {
-        (self.current)()
+        let settings = (self.current)();
+        let since = self.unsettled_since.unwrap_or_else(Instant::now);
+        self.unsettled_since = matches!(settings, Err(NoSettings::Unsettled)).then_some(since);
+        settings
+    }
+
+    /// Whether calls are to wait for the configuration to settle.
+    pub fn is_holding(&mut self) -> bool {
+        self.settings().is_err()
+            && self
+                .unsettled_since
+                .is_some_and(|since| since.elapsed() < MOST_HELD)
     }
 
     pub fn notice(&self) -> Option<String> {

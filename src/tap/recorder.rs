@@ -8,7 +8,7 @@ use bytes::BytesMut;
 
 use super::encoding::MOST_BYTES;
 use super::frames::{self, Frame, NodeError, Place, Report};
-use super::keeper::{CurrentSettings, Keeper, Kept, NoSettings, Obstacle};
+use super::keeper::{CurrentSettings, Keeper, Kept, Obstacle};
 use super::{AttemptId, Capture, Captures, Outcome, Secrets, Traffic};
 use crate::kimi::{credentials, homes};
 use crate::model::Name;
@@ -25,8 +25,6 @@ const MOST_TRIES: u32 = 10;
 const LOOK_FOR_END: Duration = Duration::from_millis(10);
 /// For a process that the command has left behind.
 const GRACE: Duration = Duration::from_millis(500);
-/// Calls wait in memory while the configuration settles, but not for ever.
-const MOST_HELD: Duration = Duration::from_secs(30);
 const TRIM_EVERY: Duration = Duration::from_secs(2);
 
 pub struct Recorder {
@@ -36,7 +34,6 @@ pub struct Recorder {
     /// By process and request, so that one process's calls are saved in the order that they began.
     calls: BTreeMap<(u32, u32), Call>,
     has_seen_node: bool,
-    unsettled_since: Option<Instant>,
     /// How many requests were lost, for each reason.
     losses: BTreeMap<String, u64>,
 }
@@ -68,7 +65,6 @@ impl Recorder {
             processes: HashMap::new(),
             calls: BTreeMap::new(),
             has_seen_node: false,
-            unsettled_since: None,
             losses: BTreeMap::new(),
         }
     }
@@ -98,17 +94,10 @@ impl Recorder {
             }
         }
         self.drain(inbox);
-        while self.is_holding() {
+        while self.keeper.is_holding() {
             std::thread::sleep(SAVE_EVERY);
         }
         self.finish()
-    }
-
-    fn is_holding(&mut self) -> bool {
-        let is_unsettled = matches!(self.keeper.settings(), Err(NoSettings::Unsettled));
-        let since = self.unsettled_since.unwrap_or_else(Instant::now);
-        self.unsettled_since = is_unsettled.then_some(since);
-        is_unsettled && since.elapsed() < MOST_HELD
     }
 
     fn drain(&mut self, inbox: &Inbox) {
@@ -251,7 +240,7 @@ impl Recorder {
                 false
             }
             Err(_) => {
-                call.tries += u32::from(call.has_ended && !self.is_holding());
+                call.tries += u32::from(call.has_ended && !self.keeper.is_holding());
                 call.due = Some(Instant::now() + SAVE_EVERY);
                 true
             }
