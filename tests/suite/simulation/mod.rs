@@ -101,7 +101,7 @@ fn simulate(seed: u64) {
     check(&kimi, &first);
     check_late_price(&first, None);
     let offered = process.offered_to_second();
-    let offered = process.user.has_changed_ids.then_some(&offered);
+    let offered = (process.user.has_changed_ids || process.user.has_erased).then_some(&offered);
     check_late_price(&second, offered);
     check_second(&first, second, offered, &process.user);
 }
