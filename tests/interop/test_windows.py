@@ -194,6 +194,6 @@ def test_the_hook_starts_a_bridge_and_neither_waits_nor_blocks(user):
 
 def test_tap_passes_on_the_exit_status_and_adds_its_script(user):
     script = user.folder / "agent.cmd"
-    script.write_bytes(b"@set NODE_OPTIONS\r\n@exit 7\r\n")
+    script.write_bytes(b"@if defined NODE_OPTIONS exit 7\r\n@exit 1\r\n")
     words = ["tap", "--config", user.wine.path(user.config), "--", user.wine.path(script)]
-    assert "NODE_OPTIONS=--require" in user.wine.run(user.program, *words, status=7)
+    assert "ran no Node" in user.wine.run(user.program, *words, status=7)
