@@ -172,3 +172,31 @@ fn format_2_opens_whole() {
     assert_eq!(user.export(&["--final"]).logs, []);
     assert_eq!(user.status()["set_aside"], 0);
 }
+
+/// The calls 100, in `/clients/acme`, and 3 are counted without session ids and not yet shown.
+#[test]
+fn format_2_keeps_whose_a_shared_series_is_and_its_captures() {
+    let user = User::new();
+    let dir = user.journal().parent().unwrap().to_owned();
+    copy_tree(&repository("fixtures/state-v2-midwork"), &dir);
+
+    let captures = user.captures();
+    let [(id, attempt)] = &captures.list(Some("s3")).unwrap()[..] else {
+        panic!("not one capture");
+    };
+    let capture = captures.load(*id).unwrap().unwrap();
+    let request = r#"{"model":"kimi-k2.5","messages":[{"role":"user","content":"Hello"}],"prompt_cache_key":"s3"}"#;
+    assert_eq!(
+        (attempt.status, &capture.request[..]),
+        (Some(200), request.as_bytes())
+    );
+    assert!(capture.response.ends_with(b"data: [DONE]\n\n"));
+
+    for (exclude, output) in [("['/clients']", 3.0), ("[]", 103.0)] {
+        user.configure(&format!(
+            "session_ids_in_metrics = false\nexclude = {exclude}"
+        ));
+        let sent = user.export(&[]);
+        assert_eq!(sent.total("token.usage", &[("type", "output")]), output);
+    }
+}
