@@ -192,11 +192,11 @@ fn format_2_keeps_whose_a_shared_series_is_and_its_captures() {
     );
     assert!(capture.response.ends_with(b"data: [DONE]\n\n"));
 
-    for (exclude, output) in [("['/clients']", 3.0), ("[]", 103.0)] {
+    // Each has 7 tokens of input.
+    for (exclude, tokens) in [("['/clients']", 10.0), ("[]", 107.0)] {
         user.configure(&format!(
             "session_ids_in_metrics = false\nexclude = {exclude}"
         ));
-        let sent = user.export(&[]);
-        assert_eq!(sent.total("token.usage", &[("type", "output")]), output);
+        assert_eq!(user.export(&[]).increase("token.usage"), tokens);
     }
 }
