@@ -69,3 +69,13 @@ def stalled(kimi: Kimi, label: str, *args: str) -> Iterator[subprocess.Popen[byt
 
 def is_stalled(kimi: Kimi, label: str) -> bool:
     return any(f"stall:{label}".encode() in c.request and b"So far" in c.response for c in captured(kimi.user))
+
+
+def cancel_and_compact(kimi: Kimi) -> None:
+    """In the terminal UI, cancels a reply that has begun, and then compacts the session."""
+    with kimi.terminal() as ui:
+        ui.enter(prompt("stall", "cancelled"))
+        wait_until(lambda: is_stalled(kimi, "cancelled"), "a part of the reply")
+        ui.press("Escape")
+        ui.enter("/compact")
+        wait_until(lambda: '"full_compaction.complete"' in kimi.wire(), "the compaction")

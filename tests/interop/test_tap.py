@@ -12,7 +12,17 @@ from kimi_code import KEY, Kimi
 from mock_provider import CANARY, MockProvider, prompt
 from processes import wait_until
 from servers import bridge, configure
-from tapping import NODE, TAP, assert_exact, assert_no_key, is_stalled, recorders, settled, stalled, tapped
+from tapping import (
+    NODE,
+    TAP,
+    assert_exact,
+    assert_no_key,
+    cancel_and_compact,
+    recorders,
+    settled,
+    stalled,
+    tapped,
+)
 from tools import KIMI_VERSIONS
 
 
@@ -22,12 +32,7 @@ def test_a_whole_story_is_kept_exactly(tmp_path, version, capfd):
     kimi.ask("tools", "one")
     kimi.ask("subagent-parallel", "two", "--continue")
     kimi.ask("retry", "three", "--continue")
-    with kimi.terminal() as ui:
-        ui.enter(prompt("stall", "cancelled"))
-        wait_until(lambda: is_stalled(kimi, "cancelled"), "a part of the reply")
-        ui.press("Escape")
-        ui.enter("/compact")
-        wait_until(lambda: '"full_compaction.complete"' in kimi.wire(), "the compaction")
+    cancel_and_compact(kimi)
     with stalled(kimi, "killed", "--continue") as process:
         process.kill()
         assert process.wait() == -signal.SIGKILL

@@ -9,7 +9,7 @@ from mock_provider import CANARY, prompt
 from playwright.sync_api import expect
 from processes import wait_until
 from servers import bridge
-from tapping import is_stalled, settled, tapped
+from tapping import cancel_and_compact, settled, tapped
 from tools import KIMI_VERSIONS
 
 expect.set_options(timeout=30_000)
@@ -22,12 +22,7 @@ def kimi(request, tmp_path_factory):
     kimi.ask("plain", "untapped")
     tapped(kimi).ask("subagent-parallel", "parallel", "--continue")
     kimi.ask("retry", "retried", "--continue")
-    with kimi.terminal() as ui:
-        ui.enter(prompt("stall", "cancelled"))
-        wait_until(lambda: is_stalled(kimi, "cancelled"), "a part of the reply")
-        ui.press("Escape")
-        ui.enter("/compact")
-        wait_until(lambda: '"full_compaction.complete"' in kimi.wire(), "the compaction")
+    cancel_and_compact(kimi)
     kimi.ask("plain", "compacted", "--continue")
     fork = kimi.fork()
     for model in ("anthropic", "responses"):
